@@ -1,0 +1,294 @@
+"""What the gateway and a shard say to each other, one batch per ZeroMQ message.
+
+A room is named on the link by its epoch, which is new for each placement. So whatever an earlier
+owner sends names a room that the gateway no longer has.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from .messages import Outcome, SeatInfo
+from .status import CompletionStatus, Waiting
+from .timings import Timings
+
+
+class ShardSettings(Struct, frozen=True):
+    bot_delay: float = 0.8
+    offline_grace: float = 30.0
+    step_limit: float = 2.0
+
+
+class GameInfo(Struct, frozen=True):
+    """All that the gateway knows of a game."""
+
+    name: str
+    version: int
+    seats: list[int]
+    about: str
+    bots: bool
+    drop_in: bool
+    public: bool
+    watch: bool
+    chat: bool
+    defaults: dict[str, Any]
+    schema: dict[str, Any] | None
+    """The options' JSON Schema. `None` if they are a plain dict, which needs no check."""
+
+
+class _Item(Struct, array_like=True, tag=True, gc=False):
+    pass
+
+
+class Input(_Item):
+    """For one room. The gateway keeps it until a `RoomOutput` has counted it as taken."""
+
+    epoch: int
+
+
+class PlayerInput(Input):
+    peer: int
+    player: str
+    ref: Any
+
+
+class Answer(PlayerInput, tag="a"):
+    id: int
+    value: Any
+
+
+class Act(PlayerInput):
+    kind: str
+    data: Any
+    n: int
+
+
+class Resume(PlayerInput):
+    after: int
+
+
+class Watch(PlayerInput):
+    after: int
+
+
+class Join(PlayerInput):
+    name: str
+
+
+class Leave(PlayerInput):
+    pass
+
+
+class Autoplay(PlayerInput):
+    on: bool
+
+
+class Gone(Input):
+    """A connection closed. Its player is `offline` unless a newer connection replaced it."""
+
+    peer: int
+    player: str
+    offline: bool
+
+
+class End(Input):
+    outcome: Outcome
+
+
+class Order(_Item):
+    """About one placement of a room. It is never handed to another owner."""
+
+    epoch: int
+
+
+class Adopt(Order):
+    """Replay this journal, and report `Accepted` or `Refused`. The room then waits for `Run`."""
+
+    room: str
+    game: str
+    journal: list[bytes]
+    trial: bool
+    """If the journal is only an origin, accept only if the game reaches its first wait."""
+
+
+class Listener(Struct, array_like=True, gc=False, frozen=True):
+    peer: int
+    player: str
+    seat: int | None
+    ref: Any = None
+    """For the `joined` that a room sends when it starts."""
+
+
+class Run(Order):
+    clock: float
+    listeners: list[Listener]
+    returning: bool
+    """The room was not hosted for a while: keep its clock still until its players are back."""
+
+
+class Freeze(Order):
+    """Stop the room as soon as no call is in flight, or at its next checkpoint."""
+
+    at_checkpoint: bool = False
+
+
+class Thaw(Order):
+    pass
+
+
+class Release(Order):
+    pass
+
+
+class Committed(Order):
+    """The journal is safe up to `steps`, so the calls made before that may start."""
+
+    steps: int
+
+
+class Pause(_Item):
+    """Stop or restart every room's clock, because the store fails or works again."""
+
+    on: bool
+
+
+class CheckOptions(_Item):
+    question: int
+    game: str
+    options: dict[str, Any]
+
+
+class Describe(_Item):
+    question: int
+    epochs: list[int]
+
+
+class Exit(_Item):
+    pass
+
+
+WorkItem = (
+    (Answer | Act | Resume | Watch | Join | Leave | Autoplay | Gone | End)
+    | (Adopt | Run | Freeze | Thaw | Release | Committed)
+    | (Pause | CheckOptions | Describe | Exit)
+)
+
+
+class Work(Struct, array_like=True, gc=False):
+    """From the gateway. With no items it asks for a status."""
+
+    serial: int
+    items: list[WorkItem]
+
+
+class Accepted(_Item):
+    pass
+
+
+class Refused(_Item):
+    reason: str
+    step: int | None
+    damaged: bool = False
+
+
+class Running(_Item):
+    """The room's clock read `clock` at the shard's time `at`, and now runs or stands still."""
+
+    clock: float
+    at: float
+    still: bool
+
+
+class Frozen(_Item):
+    clock: float
+
+
+class Tripped(_Item):
+    """A step passed `step_limit` or broke the host. Its output is discarded, and the room dropped."""
+
+    traceback: str
+
+
+class Checkpointed(_Item):
+    """This output's last record is a new origin."""
+
+
+class WantsCommit(_Item):
+    """A call waits for `Committed`."""
+
+
+class Reseated(_Item):
+    seats: list[SeatInfo]
+
+
+class Listening(_Item):
+    listener: Listener
+
+
+class NotListening(_Item):
+    peer: int
+
+
+class Wasted(_Item):
+    """An answer was not accepted, so it counts against the peer's rate."""
+
+    peer: int
+
+
+class Finished(_Item):
+    outcome: Outcome
+    result: Any
+    tail: bytes
+    error: str | None
+
+
+News = (Accepted | Refused | Running | Frozen | Tripped | Finished) | (
+    Checkpointed | WantsCommit | Reseated | Listening | NotListening | Wasted
+)
+
+
+class RoomOutput(Struct, array_like=True, gc=False):
+    """One turn of one room: what to store, and what to send once it is stored."""
+
+    epoch: int
+    taken: int
+    records: list[bytes]
+    frames: list[tuple[int, bytes]]
+    news: list[News]
+
+
+class OptionsChecked(_Item):
+    question: int
+    options: dict[str, Any] | None
+    problem: str | None
+
+
+class Described(_Item):
+    question: int
+    rooms: dict[int, list[Waiting]]
+
+
+class Ready(_Item):
+    games: list[GameInfo]
+
+
+class Failed(_Item):
+    """The games could not be loaded."""
+
+    traceback: str
+
+
+class Batch(_Item):
+    acked: int
+    now: float
+    status: CompletionStatus
+    outputs: list[RoomOutput]
+    replies: list[OptionsChecked | Described] = field(default_factory=list)
+    timings: dict[str, Timings] = field(default_factory=dict)
+    """Since they were last sent, which is with each status that was asked for."""
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode_work = msgspec.msgpack.Decoder(Work).decode
+decode_report = msgspec.msgpack.Decoder(Ready | Failed | Batch).decode

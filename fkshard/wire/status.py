@@ -1,0 +1,122 @@
+"""What operators are told: completion snapshots, the results of waits, and listings."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from .messages import SeatInfo
+
+
+class Report(Struct):
+    """Fields read as attributes, or by key as in the command line's JSON."""
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.__struct_fields__:
+            raise KeyError(key)
+        return getattr(self, key)
+
+
+class CompletionStatus(Report):
+    """One shard's scheduler and calls, at one moment."""
+
+    initialized: bool = False
+    rooms: int = 0
+    active: int = 0
+    queued: int = 0
+    waiting: int = 0
+    calls: int = 0
+    pending: int = 0
+    idle: bool = False
+
+
+class ShardStatus(Report):
+    name: str
+    pid: int | None
+    release: str
+    state: str
+    age: float
+    status: CompletionStatus
+
+
+class FleetStatus(Report):
+    idle: bool
+    partial: bool
+    admitting: bool
+    pending: int
+    operation: str | None
+    shards: list[ShardStatus]
+    parked: int = 0
+    lobbies: int = 0
+
+
+class HeldRoom(Report):
+    """A room that could not move, and stays where it is."""
+
+    room: str
+    shard: str | None
+    reason: str
+    step: int | None = None
+
+
+class WaitResult(Report):
+    """How a wait or a drain came out. It is true when completed."""
+
+    completed: bool
+    timed_out: bool
+    timeout: float
+    status: FleetStatus
+    held_rooms: list[HeldRoom] = field(default_factory=list)
+    error: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.completed
+
+
+class RolloutResult(Report):
+    """How a rollout came out. It is true when done."""
+
+    state: str
+    release: str
+    held_rooms: list[HeldRoom] = field(default_factory=list)
+    error: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.state == "done"
+
+
+class Waiting(Report):
+    """One thing that a room waits for, and the game's line that does so."""
+
+    what: str
+    line: str | None
+    seconds_left: float | None = None
+
+
+class RoomStatus(Report):
+    id: str
+    game: str
+    shard: str | None
+    release: str | None
+    state: str
+    seats: list[SeatInfo]
+
+
+class RoomDetail(RoomStatus):
+    options: Any = None
+    steps: int = 0
+    now: float | None = None
+    waiting: list[Waiting] = field(default_factory=list)
+    reason: str | None = None
+    outcome: str | None = None
+    result: Any = None
+
+
+class Failure(Report):
+    """Something that went wrong, as `Admin.on_failure` and the snapshot report it."""
+
+    number: int
+    kind: str
+    message: str
+    at: float
+    room: str | None = None
+    shard: str | None = None

@@ -1,0 +1,1 @@
+"""The gateway: connections, lobby, directory, journal and fleet. No name in it is public API."""

@@ -1,0 +1,1 @@
+"""The shards: their supervision, releases, completion, drains and rollouts."""

@@ -1,0 +1,1 @@
+"""Queues and rooms that have not started."""

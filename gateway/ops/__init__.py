@@ -1,0 +1,1 @@
+"""The admin port: the operator's API, health checks and metrics."""

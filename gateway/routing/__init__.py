@@ -1,0 +1,1 @@
+"""Sessions, the room directory, placement, delivery, moves and recovery."""

@@ -1,0 +1,1 @@
+"""All durable state, behind one small interface."""
