@@ -1,0 +1,1 @@
+"""The ready queue, timers and tasks. Internal; knows no game and no socket."""

@@ -1,0 +1,288 @@
+"""Coroutines run in a fixed order, on pooled runners. This module holds the only way to suspend.
+
+The order is part of the journal's format: tasks run first in, first out, each until it waits.
+"""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+Runner = Coroutine[Any, Any, None]
+
+FOREIGN_AWAIT = (
+    "a game cannot use asyncio, or await anything but the room's own calls. Use room.sleep() to wait, "
+    "room.gather(), room.race() or room.spawn() to run things side by side, and room.call() for I/O"
+)
+_IDLE = object()
+_CLOSE_ATTEMPTS = 8
+
+
+class Cancelled(asyncio.CancelledError):
+    """Raised in a task that is cancelled, and in whoever awaits it."""
+
+
+class Wait:
+    """Suspends one task until `wake`. The task then looks for itself at what has happened."""
+
+    __slots__ = ("task",)
+
+    def __init__(self) -> None:
+        self.task: Task[Any] | None = None
+
+    def __await__(self) -> Generator["Wait", None, None]:
+        yield self
+
+    def wake(self) -> None:
+        task = self.task
+        if task is not None:
+            self.task = task._wait = None
+            task._group.runnable.append(task)
+
+
+class Task(Generic[T]):
+    """Work that runs beside the game's main function. Await it for its result, or cancel it."""
+
+    __slots__ = ("_group", "_job", "_runner", "_wait", "_throw", "_watchers", "_result", "_error", "_seen")
+
+    def __init__(self, group: "Group", job: Awaitable[T]) -> None:
+        self._group = group
+        self._job: Awaitable[T] | None = job
+        self._runner: Runner | None = None
+        self._wait: Wait | None = None
+        self._throw: BaseException | None = None
+        self._watchers: tuple[Callable[[Task[Any]], None], ...] = ()
+        self._result: Any = None
+        self._error: BaseException | None = None
+        self._seen = False
+
+    def done(self) -> bool:
+        return self._job is None
+
+    def cancel(self) -> None:
+        """Raise `Cancelled` in the task, where it waits. A finished task is left as it is."""
+        if self._job is None:
+            return
+        self._group.check_writable()
+        self._throw = Cancelled()
+        if self._wait is not None:
+            self._wait.wake()
+
+    def __await__(self) -> Generator[Wait, None, T]:
+        if self._job is not None:
+            if self._group.current is self:
+                raise RuntimeError("a task cannot await itself")
+            wait = Wait()
+            self._watchers += (lambda _: wait.wake(),)
+            yield wait
+        return self._outcome()
+
+    def _outcome(self) -> T:
+        self._seen = True
+        if self._error is not None:
+            raise self._error
+        result: T = self._result
+        return result
+
+
+class Pool:
+    """Finished runners, kept for the next task. An idle runner refers to nothing."""
+
+    def __init__(self, limit: int = 256) -> None:
+        self.limit = limit
+        self.idle: list[Runner] = []
+
+    def take(self) -> Runner:
+        if self.idle:
+            return self.idle.pop()
+        runner = _run_jobs()
+        runner.send(None)
+        return runner
+
+    def give(self, runner: Runner) -> None:
+        if len(self.idle) < self.limit:
+            self.idle.append(runner)
+        else:
+            runner.close()
+
+
+class _NextJob:
+    def __await__(self) -> Generator[object, Task[Any], Task[Any]]:
+        return (yield _IDLE)
+
+
+async def _run_jobs() -> None:
+    next_job = _NextJob()
+    while True:
+        task = await next_job
+        try:
+            task._result = await task._job  # type: ignore[misc]
+        except GeneratorExit as error:
+            task._error = error
+            return
+        except BaseException as error:
+            task._error = error
+        del task
+
+
+class Group:
+    """The tasks of one room."""
+
+    __slots__ = ("pool", "live", "runnable", "failed", "current", "last", "reading", "closed")
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.live: dict[Task[Any], None] = {}
+        self.runnable: list[Task[Any]] = []
+        self.failed: list[Task[Any]] = []
+        self.current: Task[Any] | None = None
+        self.last: Wait | None = None
+        self.reading: str | None = None
+        """What is running that may only read, if anything: "a view", "a check" or "a bot"."""
+        self.closed = False
+
+    def check_writable(self) -> None:
+        if self.reading:
+            raise RuntimeError(
+                f"{self.reading} may only read: it cannot send, use room.random or change the room"
+            )
+
+    def spawn(self, job: Awaitable[T]) -> Task[T]:
+        task = Task(self, job)
+        self.live[task] = None
+        self.runnable.append(task)
+        return task
+
+    def run(self, main: Task[Any] | None = None) -> BaseException | None:
+        """Run until every task waits or `main` is done. Returns a failure that nobody has awaited."""
+        while self.runnable:
+            batch, self.runnable = self.runnable, []
+            for task in batch:
+                if self.closed or (main is not None and main._job is None):
+                    break
+                self._resume(task)
+            if self.last is not None and not self.runnable:
+                self.last.wake()
+        if not self.failed:
+            return None
+        failed, self.failed = self.failed, []
+        return next((task._error for task in failed if not task._seen), None)
+
+    async def let_others_run(self) -> None:
+        """Go on in this same step, once no other task can run."""
+        if len(self.live) > 1 and self.last is None:
+            self.last = Wait()
+            try:
+                await self.last
+            finally:
+                self.last = None
+
+    def close(self) -> None:
+        """Unwind every task now, so that no `finally` is left for the garbage collector."""
+        self.closed = True
+        self.reading = None
+        while self.live:
+            task = next(reversed(self.live))
+            task._watchers = ()
+            for _ in range(_CLOSE_ATTEMPTS):
+                task._throw = Cancelled()
+                self._resume(task)
+                if task._job is None:
+                    break
+            else:
+                self.live.pop(task)
+        self.runnable.clear()
+        self.failed.clear()
+
+    def _resume(self, task: Task[Any]) -> None:
+        runner, error, task._throw = task._runner, task._throw, None
+        if runner is None and error is not None:
+            discard(task._job)
+            task._error = error
+            return self._finish(task)
+        self.current = task
+        try:
+            if runner is None:
+                runner = task._runner = self.pool.take()
+                awaited = runner.send(task)
+            else:
+                awaited = runner.send(None) if error is None else runner.throw(error)
+            while awaited is not _IDLE and not isinstance(awaited, Wait):
+                awaited = runner.throw(TypeError(FOREIGN_AWAIT))
+        except BaseException as escaped:  # the runner itself ended, so it is not reused
+            task._error = task._error or escaped
+            return self._finish(task)
+        finally:
+            self.current = None
+        if not isinstance(awaited, Wait):
+            self.pool.give(runner)
+            self._finish(task)
+        elif task._throw is not None:  # it cancelled itself
+            self.runnable.append(task)
+        else:
+            awaited.task = task
+            task._wait = awaited
+
+    def _finish(self, task: Task[Any]) -> None:
+        task._job = task._runner = task._wait = None
+        del self.live[task]
+        if task._error is not None and not isinstance(task._error, Cancelled):
+            self.failed.append(task)
+        watchers, task._watchers = task._watchers, ()
+        for watcher in watchers:
+            watcher(task)
+
+
+def discard(job: object) -> None:
+    """Drop an awaitable that will never run, without the warning about forgetting to await it."""
+    if inspect.iscoroutine(job) and inspect.getcoroutinestate(job) == inspect.CORO_CREATED:
+        job.close()
+
+
+async def join(tasks: list[Task[Any]], *, first: bool) -> Task[Any] | None:
+    """Wait for all of `tasks`, cancelling the rest once one fails or, with `first`, once one is done.
+
+    Returns the task that cut the wait short, if any. The others are cancelled before they can run again,
+    so a loser never takes an action that nobody would see.
+    """
+    wait = Wait()
+    decisive: list[Task[Any]] = []
+    unfinished = set(tasks)
+
+    def finished(task: Task[Any]) -> None:
+        unfinished.discard(task)
+        if not decisive and (first or task._error is not None):
+            decisive.append(task)
+            for other in tasks:
+                other.cancel()
+        elif decisive and isinstance(decisive[0]._error, Exception):
+            task._seen = True  # one failure is raised; those that came with it are not reported twice
+        if not unfinished:
+            wait.wake()
+
+    for task in tasks:
+        if task.done():
+            finished(task)
+        else:
+            task._watchers += (finished,)
+    if unfinished:
+        try:
+            await wait
+        except Cancelled:
+            for task in tasks:
+                task.cancel()
+            if unfinished and not tasks[0]._group.closed:
+                await wait
+            raise
+    return decisive[0] if decisive else None
+
+
+def frames(task: Task[Any]) -> list[Any]:
+    """The frames in which a task waits, outermost first."""
+    found = []
+    job: Any = task._job
+    while (frame := getattr(job, "cr_frame", None)) is not None:
+        found.append(frame)
+        job = job.cr_await
+    return found
