@@ -1,0 +1,1 @@
+"""The bundled games, written on the public API alone."""

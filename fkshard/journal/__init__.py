@@ -1,0 +1,1 @@
+"""A room as a function of its journal: records, digests and checked replay. Internal."""

@@ -1,0 +1,237 @@
+"""A room as a function of its journal. Live play and replay both go through `Machine.apply`."""
+
+import enum
+from typing import Any
+
+from ..room.core import Core
+from ..room.errors import authors_traceback
+from ..room.game import Game
+from ..room.output import EVERYONE, Output
+from ..room.room import Room
+from ..room.seat import Seat
+from ..scheduler.tasks import Pool, Task
+from ..wire import backlog, values
+from ..wire.messages import Outcome
+from ..wire.saved import ANSWERS_KEPT, Origin, Stream, Tail
+from . import digest, records
+
+Outputs = list[tuple[Output, int, bytes, Any]]
+
+
+class Stage(enum.Enum):
+    UNSTARTED = enum.auto()
+    PLAYING = enum.auto()
+    AT_CHECKPOINT = enum.auto()
+    ENDED = enum.auto()
+
+
+class Mismatch(Exception):
+    """A record asks for something that this run of the game does not have."""
+
+
+class Machine:
+    """One run of a game's function: from an origin to the next checkpoint, or to the end."""
+
+    __slots__ = ("core", "stage", "steps", "outcome", "result", "error", "_origin", "_main")
+
+    def __init__(self, room: str, game: Game, origin: Origin, pool: Pool) -> None:
+        self.core = Core(room, game, origin, pool)
+        self.stage = Stage.UNSTARTED
+        self.steps = origin.step + 1
+        """How many records the room has had in its whole life."""
+        self.outcome: Outcome | None = None
+        self.result: Any = None
+        self.error: str | None = None
+        self._origin: Origin | None = origin
+        self._main: Task[Any] | None = None
+
+    def apply(self, step: records.Step) -> Outputs:
+        """Run one step. `Reject` and `Mismatch` leave the room as it was."""
+        core = self.core
+        before, core.now = core.now, step.now
+        try:
+            self._feed(step)
+        except BaseException:
+            core.now = before
+            raise
+        self.steps += 1
+        if self.stage is Stage.PLAYING:
+            self._run()
+        outputs, core.outputs, core.output_bytes = core.outputs, [], 0
+        return outputs
+
+    def _feed(self, step: records.Step) -> None:
+        core = self.core
+        if (self.stage is Stage.UNSTARTED) != (type(step) is records.Start) and type(
+            step
+        ) is not records.Stop:
+            raise Mismatch("the journal's records are out of order")
+        match step:
+            case records.Answer():
+                self._answer(step)
+            case records.Wake():
+                _find(core.sleeps, step.sleep, "waiting for that timer").wake()
+                del core.sleeps[step.sleep]
+            case records.Act():
+                seat = core.seats[step.seat]
+                seat._saved.acted += 1
+                core.actions.add(seat, step.kind, values.unpack(step.data))
+            case records.Timeout():
+                _find(core.asks, (step.seat, step.ask), "asking that").time_out()
+            case records.Result():
+                call = _find(core.calls, step.call, "making that call")
+                call.result, call.problem = values.unpack(step.value), step.problem
+                call.wait.wake()
+            case records.Presence() | records.Autoplay():
+                self._change_seat(core.seats[step.seat], step)
+            case records.Leave():
+                core.vacate(core.seats[step.seat])
+            case records.Join():
+                core.occupy(core.seats[step.seat], step.player, step.name)
+            case records.Start():
+                self.stage = Stage.PLAYING
+                self._main = core.tasks.spawn(self._play())
+            case records.Stop():
+                self._end(step.outcome)
+
+    def _answer(self, step: records.Answer) -> None:
+        ask = _find(self.core.asks, (step.seat, step.ask), "asking that")
+        answer = ask.examine(values.unpack(step.value))
+        if step.why == "answered":
+            answers = ask.seat._saved.answers
+            answers.append((step.ask, step.value))
+            if len(answers) > ANSWERS_KEPT:
+                del answers[0]
+        ask.settle(answer, step.why)
+
+    def _change_seat(self, seat: Seat, step: records.Presence | records.Autoplay) -> None:
+        previous = seat.state
+        if isinstance(step, records.Autoplay):
+            seat._saved.autoplay = step.on
+        else:
+            seat._saved.offline_since = None if step.online else step.now
+        self.core.seat_changed(seat, previous)
+
+    async def _play(self) -> Any:
+        assert self._origin is not None
+        room, self._origin = Room(self.core, self._origin), None
+        rules = self.core.game.rules
+        result = await rules(room)
+        try:
+            return values.snapshot(result, "the game's result")[1]
+        except values.NotAValue as error:
+            error.add_note(f"returned by {_whereabouts(rules)}")
+            raise
+
+    def _run(self) -> None:
+        main = self._main
+        assert main is not None
+        failure = self.core.tasks.run(main) or main._error
+        if failure is not None:
+            self._fail(failure)
+        elif main._job is None:
+            self.result = main._result
+            self._end("finished")
+        elif self.core.checkpoint is not None:
+            self.stage = Stage.AT_CHECKPOINT
+
+    def _fail(self, error: BaseException) -> None:
+        self.result, self.error = None, authors_traceback(error)
+        self._end("error")
+
+    def _end(self, outcome: Outcome) -> None:
+        self.stage, self.outcome = Stage.ENDED, outcome
+
+    def seal(self, step: records.Step, outputs: Outputs) -> None:
+        """Write a live step's digests into its record, once the views are fresh."""
+        core = self.core
+        step.digest = digest.of_outputs(outputs, self.stage is Stage.PLAYING)
+        step.sent = [int(seat) for kind, seat, _, _ in outputs if kind is Output.EVENT]
+        if core.view is not None:
+            step.views, step.public_view = self.view_digests()
+
+    def view_digests(self) -> tuple[int, int | None]:
+        core = self.core
+        if core.view is None:
+            return 0, None
+        public = None if core.public.view is None else digest.of_views([core.public.view])
+        return digest.of_views([seat._saved.stream.view for seat in core.seats]), public
+
+    def remember(self, outputs: Outputs) -> None:
+        """Add a replayed step's events to the backlogs. Live, that is done as they are sent."""
+        core = self.core
+        for kind, seat, packed, _ in outputs:
+            if kind is Output.EVENT:
+                for each in core.seats if seat == EVERYONE else [core.seats[seat]]:
+                    if each._saved.player is not None:
+                        backlog.remember(each._saved.stream, packed)
+                if seat == EVERYONE:
+                    backlog.remember(core.public, packed)
+
+    def refresh_views(self) -> list[tuple[int, Any]]:
+        """The seats whose view has changed, with the new view. A view that fails ends the room."""
+        changed = []
+        if self.outcome != "error":
+            try:
+                for seat in self.core.seats:
+                    if (view := self._refresh(seat._saved.stream, seat)) is not None:
+                        changed.append((seat, view[0]))
+            except BaseException as error:
+                self._fail(error)
+        return changed  # type: ignore[return-value]
+
+    def refresh_public_view(self) -> tuple[Any] | None:
+        """The spectators' view if it has changed. Raises whatever the game's view does."""
+        return self._refresh(self.core.public, None)
+
+    def _refresh(self, stream: Stream, seat: Seat | None) -> tuple[Any] | None:
+        core = self.core
+        if core.view is None:
+            stream.view = None
+            return None
+        core.tasks.reading = "a view"
+        try:
+            seen = core.view(seat)
+            packed = values.draft(seen)
+            if packed is not None and packed == stream.view:
+                return None
+            try:
+                packed, copy = values.validated(packed, seen, "the view")
+            except values.NotAValue as error:
+                error.add_note(f"returned by {_whereabouts(core.view)}")
+                raise
+        finally:
+            core.tasks.reading = None
+        if packed == stream.view:
+            return None
+        stream.view = packed
+        return (copy,)
+
+    def next_origin(self) -> Origin:
+        assert self.core.checkpoint is not None
+        return self.core.next_origin(self.steps, self.core.checkpoint[0])
+
+    def tail(self, now: float) -> Tail:
+        core = self.core
+        return Tail(core.options, now, [seat._saved for seat in core.seats], core.public)
+
+    def close(self) -> None:
+        """Unwind the game's coroutines, muted."""
+        self.core.tasks.close()
+        self.core.view = None
+
+
+def _find(table: dict[Any, Any], key: object, doing: str) -> Any:
+    try:
+        return table[key]
+    except KeyError:
+        raise Mismatch(f"the game is not {doing}") from None
+
+
+def _whereabouts(fn: Any) -> str:
+    code = getattr(fn, "__code__", None)
+    return (
+        repr(fn)
+        if code is None
+        else f'File "{code.co_filename}", line {code.co_firstlineno}, in {code.co_name}'
+    )

@@ -1,0 +1,91 @@
+"""The journal's records. After its origin, a room has one for each step: what woke it, and when.
+
+The tags and the order of fields are the stored format.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from ..wire.messages import Outcome, Why
+from ..wire.saved import Origin
+
+
+class Step(Struct, array_like=True, gc=False):
+    now: float
+    digest: int
+    """Of the step's events, asks and calls."""
+    views: int
+    """Of every seat's view after the step."""
+    public_view: int | None
+    """Of the spectators' view, if anyone watched."""
+    sent: list[int]
+    """The seat of each event, -1 for everyone. It gives each seat's `seq` without a replay."""
+
+
+class Start(Step, tag=0):
+    version: int
+
+
+class Answer(Step, tag=1):
+    """A player's answer or a bot's."""
+
+    seat: int
+    ask: int
+    value: bytes
+    why: Why
+
+
+class Timeout(Step, tag=2):
+    seat: int
+    ask: int
+
+
+class Wake(Step, tag=3):
+    sleep: int
+
+
+class Act(Step, tag=4):
+    seat: int
+    kind: str
+    data: bytes
+
+
+class Result(Step, tag=5):
+    call: int
+    value: bytes
+    problem: str | None
+
+
+class Presence(Step, tag=6):
+    seat: int
+    online: bool
+
+
+class Autoplay(Step, tag=7):
+    seat: int
+    on: bool
+
+
+class Leave(Step, tag=8):
+    seat: int
+
+
+class Join(Step, tag=9):
+    seat: int
+    player: str
+    name: str
+
+
+class Stop(Step, tag=10):
+    outcome: Outcome
+
+
+UNSEALED: tuple[int, int, None, list[int]] = (0, 0, None, [])
+"""The digests of a step that has not run yet: `Wake(now, *UNSEALED, sleep)`."""
+
+encode = msgspec.msgpack.Encoder().encode
+decode_origin = msgspec.msgpack.Decoder(Origin).decode
+decode_step = msgspec.msgpack.Decoder(
+    Start | Answer | Timeout | Wake | Act | Result | Presence | Autoplay | Leave | Join | Stop
+).decode
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)

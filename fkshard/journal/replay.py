@@ -1,0 +1,125 @@
+"""Checked replay: a room is accepted only if everything that it put out comes out the same."""
+
+from ..room.errors import Reject
+from ..room.game import Game
+from ..room.output import EVERYONE, Output
+from ..scheduler.tasks import Pool
+from . import digest, records
+from .machine import Machine, Mismatch, Outputs, Stage
+
+
+class Diverged(Exception):
+    """This code does not replay this journal."""
+
+    def __init__(self, step: int | None, reason: str, *, damaged: bool = False) -> None:
+        super().__init__(reason if step is None else f"step {step}: {reason}")
+        self.step = step
+        self.damaged = damaged
+
+
+class Replay:
+    """Replays one step at a time, so that a shard can interleave it with live rooms."""
+
+    def __init__(self, room: str, game: Game, journal: list[bytes], pool: Pool) -> None:
+        try:
+            origin = records.decode_origin(journal[0])
+        except (*records.UNREADABLE, IndexError) as error:
+            raise Diverged(None, f"the journal's origin is damaged: {error}", damaged=True) from None
+        if len(origin.seats) not in game.seats:
+            raise Diverged(origin.step, f"{game.name} is no longer a game for {len(origin.seats)} seats")
+        self.machine = Machine(room, game, origin, pool)
+        self.machine.core.replaying = True
+        self._left = journal[:0:-1]
+        self._last: records.Step | None = None
+
+    def advance(self) -> bool:
+        """Replay one step. Returns whether there is more to do; raises `Diverged`."""
+        if not self._left:
+            self._check_views()
+            self.machine.core.replaying = False
+            return False
+        machine = self.machine
+        number = machine.steps
+        try:
+            step = self._last = records.decode_step(self._left.pop())
+        except records.UNREADABLE as error:
+            raise Diverged(number, f"its record is damaged: {error}", damaged=True) from None
+        version = machine.core.game.version
+        if isinstance(step, records.Start) and step.version != version:
+            raise Diverged(number, f"the room is on version {step.version} of the game, not {version}")
+        try:
+            outputs = machine.apply(step)
+        except (Mismatch, IndexError, *records.UNREADABLE) as error:
+            raise Diverged(number, f"on {_cause(step)}, {error}") from None
+        except Reject as refusal:
+            raise Diverged(number, f"{_cause(step)} is now refused: {refusal}") from None
+        if digest.of_outputs(outputs, machine.stage is Stage.PLAYING) != step.digest:
+            raise Diverged(number, f"on {_cause(step)}, {self._difference(outputs)}")
+        machine.remember(outputs)
+        return True
+
+    def try_start(self) -> None:
+        """For a journal that is only an origin: run the game to its first wait, and raise if it fails."""
+        machine = self.machine
+        number = machine.steps
+        machine.apply(records.Start(machine.core.now, *records.UNSEALED, machine.core.game.version))
+        machine.refresh_views()
+        if machine.error is not None:
+            raise Diverged(number, f"the game fails as it starts: {_last_line(machine.error)}")
+
+    def _check_views(self) -> None:
+        machine, last = self.machine, self._last
+        if last is None:
+            return
+        number = machine.steps - 1
+        machine.refresh_views()
+        if machine.error is not None:
+            raise Diverged(number, f"a view now fails: {_last_line(machine.error)}")
+        machine.core.public.view = None
+        if last.public_view is not None:
+            try:
+                machine.refresh_public_view()
+            except BaseException as error:
+                raise Diverged(number, f"the spectators' view now fails: {error!r}") from None
+        if machine.view_digests() != (last.views, last.public_view):
+            raise Diverged(number, "a view is not what it was")
+
+    def _difference(self, outputs: Outputs) -> str:
+        machine = self.machine
+        if machine.error is not None:
+            return f"the game now fails: {_last_line(machine.error)}"
+        if machine.stage is not Stage.PLAYING:
+            return "the game now ends" if machine.stage is Stage.ENDED else "the game now makes a checkpoint"
+        made = []
+        for kind, seat, _, detail in outputs:
+            to = "everyone" if seat == EVERYONE else f"seat {int(seat)}"
+            if kind is Output.EVENT:
+                made.append(f"event {detail[0]!r} to {to}")
+            elif kind is Output.ASK:
+                made.append(f"ask {detail.round.kind!r} to {to}")
+            elif kind is Output.CALL:
+                made.append(f"call to {detail.name}")
+        listed = ", ".join(made[:6]) + (", …" if len(made) > 6 else "")
+        return f"the output is not what it was (now: {listed or 'nothing'})"
+
+
+def _cause(step: records.Step) -> str:
+    match step:
+        case records.Start():
+            return "the start"
+        case records.Answer():
+            return f"seat {step.seat}'s answer to ask {step.ask}"
+        case records.Timeout():
+            return f"the timeout of seat {step.seat}'s ask {step.ask}"
+        case records.Wake():
+            return f"timer {step.sleep}"
+        case records.Act():
+            return f"seat {step.seat}'s action {step.kind!r}"
+        case records.Result():
+            return f"the result of call {step.call}"
+        case _:
+            return "a change of seats"
+
+
+def _last_line(traceback: str) -> str:
+    return traceback.rstrip().rsplit("\n", 1)[-1]

@@ -1,0 +1,47 @@
+"""What can be told of a room from its journal alone, without its game."""
+
+from ..wire.messages import SeatInfo
+from ..wire.saved import SavedSeat, Stream, Tail
+from . import records
+
+
+def tally(journal: list[bytes], seats: list[SeatInfo], options: object, now: float) -> Tail:
+    """Each party's `seq` and `acted`, for a room that cannot be replayed. It holds no events.
+
+    Counting stops at a damaged record. `seats` says who sits where now.
+    """
+    saved = [
+        SavedSeat(
+            seat.player,
+            seat.name,
+            bot=seat.state == "bot",
+            left=seat.state == "left",
+            autoplay=seat.state == "autoplay",
+            offline_since=now if seat.state == "offline" else None,
+        )
+        for seat in seats
+    ]
+    tail = Tail(options, now, saved, Stream())
+    try:
+        origin = records.decode_origin(journal[0])
+        tail.public.seq = origin.public.seq
+        for seat, was in zip(saved, origin.seats, strict=False):
+            seat.stream.seq, seat.acted = was.stream.seq, was.acted
+        for record in journal[1:]:
+            _count(tail, records.decode_step(record))
+    except (*records.UNREADABLE, IndexError):
+        pass
+    return tail
+
+
+def _count(tail: Tail, step: records.Step) -> None:
+    tail.now = max(tail.now, step.now)
+    if isinstance(step, records.Join):
+        tail.seats[step.seat].stream.seq = tail.seats[step.seat].acted = 0
+    elif isinstance(step, records.Act):
+        tail.seats[step.seat].acted += 1
+    for target in step.sent:
+        for seat in tail.seats if target < 0 else [tail.seats[target]]:
+            seat.stream.seq += 1
+        if target < 0:
+            tail.public.seq += 1

@@ -1,0 +1,1 @@
+"""What game code touches. Import its public names from `fkshard`."""

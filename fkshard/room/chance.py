@@ -1,0 +1,42 @@
+"""A room's randomness, all derived from its secret seed."""
+
+import hashlib
+import random
+from typing import Any
+
+from ..scheduler.tasks import Group
+
+
+def derive(seed: bytes, purpose: str) -> bytes:
+    """Bytes for one purpose, from which the seed cannot be found."""
+    return hashlib.blake2b(purpose.encode(), key=seed, digest_size=16).digest()
+
+
+class RoomRandom(random.Random):
+    """Refuses to advance in code that only reads, even through a reference that was kept."""
+
+    _tasks: Group | None = None
+
+    def random(self) -> float:
+        self._check()
+        return super().random()
+
+    def getrandbits(self, k: int, /) -> int:
+        self._check()
+        return super().getrandbits(k)
+
+    def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> float:
+        self._check()
+        return super().gauss(mu, sigma)
+
+    def seed(self, a: Any = None, version: int = 2) -> None:
+        self._check()
+        super().seed(a, version)
+
+    def setstate(self, state: tuple[Any, ...]) -> None:
+        self._check()
+        super().setstate(state)
+
+    def _check(self) -> None:
+        if self._tasks is not None and self._tasks.reading:
+            self._tasks.check_writable()

@@ -1,0 +1,60 @@
+"""Runs a game's `type=` and `check=` on what a player sent."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from ..scheduler.tasks import discard
+from ..wire.text import encodable, quoted
+from .errors import Reject
+
+if TYPE_CHECKING:
+    from .core import Core
+    from .seat import Seat
+
+Check = Callable[["Seat", Any], object]
+
+
+def require_usable(type: Any, check: Check | None) -> None:
+    """Raise at the author's line for what could only ever refuse."""
+    if check is not None and (not callable(check) or inspect.iscoroutinefunction(check)):
+        raise TypeError(f"check is {quoted(check)}; it must be a plain function of (seat, value)")
+    if type is not None:
+        try:
+            _require_convertible(type)
+        except (TypeError, NameError) as error:
+            raise TypeError(f"no answer can be converted to type={quoted(type)}: {error}") from None
+
+
+@functools.lru_cache(maxsize=256)
+def _require_convertible(type: Any) -> None:
+    if isinstance(msgspec.inspect.type_info(type), msgspec.inspect.CustomType) and type is not object:
+        raise TypeError("use a built-in type, a dataclass, an enum, a Literal or a union of those")
+
+
+def examine(core: "Core", seat: "Seat", value: Any, type: Any, check: Check | None) -> Any:
+    """The value as the game will get it. Raises `Reject`, with a text that the player may see."""
+    tasks = core.tasks
+    was_reading, tasks.reading = tasks.reading, "a check"
+    try:
+        if type is not None:
+            try:
+                value = msgspec.convert(value, type, str_keys=True)
+            except msgspec.ValidationError as error:
+                raise Reject(str(error)) from None
+        if check is not None:
+            verdict = check(seat, value)
+            if verdict is False or inspect.isawaitable(verdict):
+                discard(verdict)
+                raise TypeError(f'a check refuses with `raise Reject("why")`; this one returned {verdict}')
+    except Reject as refusal:
+        raise Reject(encodable(str(refusal), 1000) or "the game refused it") from None
+    except BaseException as error:
+        core.report("a check failed, so what it checked was refused", error)
+        raise Reject("the game could not check it") from None
+    finally:
+        tasks.reading = was_reading
+    return value

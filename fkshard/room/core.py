@@ -1,0 +1,200 @@
+"""The state behind a `Room`. Game code changes it through the public calls, and the journal's machine
+through records; nothing else does."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from ..scheduler.tasks import Cancelled, Group, Pool, Wait
+from ..scheduler.timers import Timers
+from ..wire import values
+from ..wire.messages import SeatState
+from ..wire.saved import Origin, Stream
+from ..wire.text import printable_lines
+from .actions import Actions
+from .asks import OpenAsk
+from .chance import RoomRandom, derive
+from .errors import authors_traceback
+from .game import Game
+from .output import Output, plain_kind
+from .overlay import Layer
+from .seat import Seat
+
+MAX_OUTPUTS = 100_000
+MAX_OUTPUT_BYTES = 32 << 20
+
+log = logging.getLogger("fkshard.room")
+
+
+class OpenCall:
+    __slots__ = ("id", "fn", "args", "timeout", "wait", "result", "problem")
+
+    def __init__(self, id: int, fn: Callable[..., Any], args: list[Any], timeout: float | None) -> None:
+        self.id = id
+        self.fn = fn
+        self.args = args
+        self.timeout = timeout
+        self.wait = Wait()
+        self.result: Any = None
+        self.problem: str | None = None
+
+    @property
+    def name(self) -> str:
+        fn = getattr(self.fn, "func", self.fn)
+        name: str = getattr(fn, "__name__", type(fn).__name__)
+        return name
+
+
+class Core:
+    __slots__ = (
+        *("id", "game", "seed", "options", "now", "seats", "public", "tasks", "outputs", "output_bytes"),
+        *("asks", "actions", "sleeps", "sleep_order", "slept", "calls", "called", "view", "replaying"),
+        *("deserted_since", "checkpoint", "_random", "_layer"),
+    )
+
+    def __init__(self, id: str, game: Game, origin: Origin, pool: Pool) -> None:
+        self.id = id
+        self.game = game
+        self.seed = origin.seed
+        self.options = origin.options
+        self.now = origin.now
+        self.seats = [Seat._make(index, self, saved) for index, saved in enumerate(origin.seats)]
+        self.public = origin.public
+        self.tasks = Group(pool)
+        self.outputs: list[tuple[Output, int, bytes, Any]] = []
+        self.output_bytes = 0
+        self.asks: dict[tuple[int, int], OpenAsk] = {}
+        self.actions = Actions(self, origin.actions)
+        self.sleeps: dict[int, Wait] = {}
+        self.sleep_order: Timers[int] = Timers()
+        self.slept = 0
+        self.calls: dict[int, OpenCall] = {}
+        self.called = origin.calls
+        self.view: Callable[[Any], Any] | None = None
+        self.replaying = False
+        self.deserted_since = origin.deserted_since
+        self.checkpoint: tuple[Any] | None = None
+        self._random: RoomRandom | None = None
+        self._layer: Layer | None = None
+        if origin.random is not None:
+            self.random.setstate(origin.random)
+        self._note_desertion()
+
+    @property
+    def random(self) -> RoomRandom:
+        if self._random is None:  # 2.5 KB, so only for rooms that use it
+            self._random = RoomRandom(derive(self.seed, "random"))
+            self._random._tasks = self.tasks
+        return self._random
+
+    @property
+    def layer(self) -> Layer:
+        if self._layer is None:
+            self._layer = Layer()
+        return self._layer
+
+    def put(self, output: Output, seat: int, digested: bytes, detail: Any) -> None:
+        """Note an output of this step. A room that is being closed is muted."""
+        if self.tasks.closed:
+            return
+        self.outputs.append((output, seat, digested, detail))
+        self.output_bytes += len(digested)
+        if len(self.outputs) > MAX_OUTPUTS or self.output_bytes > MAX_OUTPUT_BYTES:
+            self.outputs.pop()
+            raise RuntimeError(
+                f"one step sent more than {MAX_OUTPUTS} messages or {MAX_OUTPUT_BYTES >> 20} MiB; "
+                "send less, or await room.sleep(0) in between"
+            )
+
+    def send(self, seat: int, kind: str, data: Any) -> None:
+        if self.tasks.reading:
+            self.tasks.check_writable()
+        kind = plain_kind(kind)
+        packed, copy = values.snapshot(data, "the event's data")
+        self.put(Output.EVENT, seat, b"\x92" + values.pack(kind) + packed, (kind, copy))
+
+    def before_wait(self) -> None:
+        """Every awaitable call starts here."""
+        if self.tasks.reading:
+            self.tasks.check_writable()
+        if self.tasks.closed:
+            raise Cancelled
+        if self.tasks.current is None:
+            raise RuntimeError("this room's calls can only be awaited by its own game")
+
+    async def pause(self, wait: Wait, seconds: float | None) -> bool:
+        """Wait to be woken, for `seconds` at most. Returns whether the time ran out."""
+        if seconds is None:
+            await wait
+            return False
+        self.slept = id = self.slept + 1
+        self.sleeps[id] = wait
+        timer = self.sleep_order.add(self.now + seconds, id)
+        try:
+            await wait
+        finally:
+            self.sleep_order.cancel(timer)
+            ran_out = self.sleeps.pop(id, None) is None
+        return ran_out
+
+    def seat_of(self, player: str) -> Seat | None:
+        for seat in self.seats:
+            if seat._saved.player == player and not seat._saved.left:
+                return seat
+        return None
+
+    def vacate(self, seat: Seat) -> None:
+        """The seat's player leaves, or is put out."""
+        saved, previous = seat._saved, seat.state
+        if previous in ("left", "empty"):
+            return
+        saved.left, saved.bot, saved.autoplay = saved.player is not None, False, False
+        if saved.player is None:
+            saved.name = None
+        for ask in self.asks.values():
+            if ask.seat is seat and ask.orphaned_at is None:
+                ask.orphaned_at = self.now
+        self.seat_changed(seat, previous)
+
+    def occupy(self, seat: Seat, player: str, name: str) -> None:
+        """A newcomer takes the seat, and nothing that its forerunner was sent."""
+        saved, previous = seat._saved, seat.state
+        saved.player, saved.name, saved.acted, saved.offline_since = player, name, 0, None
+        saved.bot = saved.left = saved.autoplay = False
+        saved.answers, saved.stream = [], Stream()
+        self.seat_changed(seat, previous)
+
+    def seat_changed(self, seat: Seat, previous: SeatState) -> None:
+        self._note_desertion()
+        if seat.state != previous:
+            self.put(Output.SEAT, seat, seat.state.encode(), None)
+            self.actions.announce(seat, {"player": seat.player, "state": seat.state, "previous": previous})
+
+    def _note_desertion(self) -> None:
+        if any(seat.state in ("online", "autoplay") for seat in self.seats):
+            self.deserted_since = None
+        elif self.deserted_since is None:
+            self.deserted_since = self.now
+
+    def report(self, what: str, error: BaseException) -> None:
+        """Log a fault of the game's that does not end the room."""
+        if not self.replaying:
+            trace = printable_lines(authors_traceback(error))
+            log.error("room %s (%s): %s\n%s", self.id, self.game.name, what, trace)
+
+    def next_origin(self, step: int, state: Any) -> Origin:
+        """All that carries over a checkpoint."""
+        return Origin(
+            seed=self.seed,
+            options=self.options,
+            seats=[seat._saved for seat in self.seats],
+            now=self.now,
+            step=step,
+            state=state,
+            version=self.game.version,
+            random=None if self._random is None else self._random.getstate(),
+            calls=self.called,
+            actions=[(int(a.seat), a.kind, a.data, a.at) for a in self.actions.waiting],
+            deserted_since=self.deserted_since,
+            public=self.public,
+        )

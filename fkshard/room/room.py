@@ -1,0 +1,268 @@
+"""The room, as its game sees it."""
+
+import inspect
+import logging
+import random
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Iterator, MutableMapping
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from ..scheduler.tasks import FOREIGN_AWAIT, Cancelled, Task, Wait, discard, join
+from ..wire import values
+from ..wire.saved import Origin
+from ..wire.text import printable, quoted
+from . import asks
+from .actions import Action
+from .checks import Check, require_usable
+from .core import Core, OpenCall
+from .errors import CallFailed
+from .game import build_options, seconds_or_none
+from .output import EVERYONE, Output, plain_kind
+from .seat import Seat
+
+T = TypeVar("T")
+MAX_TASKS = 10_000
+MAX_OPEN_CALLS = 256
+
+if TYPE_CHECKING:
+    _Adapter = logging.LoggerAdapter[logging.Logger]
+else:
+    _Adapter = logging.LoggerAdapter
+
+
+class _RoomLog(_Adapter):
+    def __init__(self, core: Core) -> None:
+        super().__init__(logging.getLogger(f"fkshard.game.{core.game.name}"))
+        self._core = core
+
+    def isEnabledFor(self, level: int) -> bool:
+        core = self._core
+        return not core.replaying and not core.tasks.closed and super().isEnabledFor(level)
+
+    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[str, MutableMapping[str, Any]]:
+        return f"room {self._core.id}: {msg}", kwargs
+
+    def log(self, level: int, msg: object, *args: object, **kwargs: Any) -> None:
+        if self.isEnabledFor(level):
+            text = logging.LogRecord("", level, "", 0, msg, args, None).getMessage()
+            super().log(level, printable(text), **kwargs)
+
+
+class Room:
+    """One game in progress. The host makes it and passes it to the game's function."""
+
+    def __init__(self, core: Core, origin: Origin) -> None:
+        self._core = core
+        self.options: Any = build_options(core.game, core.options)
+        self.restored: Any = origin.state
+        """The state given to the last `checkpoint`, or `None` on a first start."""
+        self.restored_version: int | None = origin.version
+
+    @property
+    def id(self) -> str:
+        return self._core.id
+
+    @property
+    def seats(self) -> list[Seat]:
+        return list(self._core.seats)
+
+    @property
+    def now(self) -> float:
+        """Seconds since the room began. Constant within a step; it stands still while nobody hosts it."""
+        return self._core.now
+
+    @property
+    def random(self) -> random.Random:
+        self._core.tasks.check_writable()
+        return self._core.random
+
+    @property
+    def log(self) -> _Adapter:
+        """A logger that is silent in replay."""
+        return _RoomLog(self._core)
+
+    @property
+    def view(self) -> Callable[[Any], Any] | None:
+        """Set it to a function of a seat, or of `None` for spectators, that says what that party sees."""
+        return self._core.view
+
+    @view.setter
+    def view(self, fn: Callable[[Any], Any] | None) -> None:
+        self._core.tasks.check_writable()
+        if fn is not None and (not callable(fn) or inspect.iscoroutinefunction(fn)):
+            raise TypeError(f"room.view is {quoted(fn)}; it must be a plain function of the seat")
+        self._core.view = fn
+
+    def broadcast(self, kind: str, data: Any = None) -> None:
+        """Send an event to all seats and spectators."""
+        self._core.send(EVERYONE, kind, data)
+
+    def overlay(self, obj: T) -> T:
+        """This room's writable layer over frozen `obj`. Asking again gives the same layer."""
+        overlay: T = self._core.layer.overlay(obj)
+        return overlay
+
+    async def ask_all(
+        self,
+        seats: Iterable[Seat],
+        kind: str,
+        data: Any = None,
+        *,
+        choices: Iterable[Any] | Callable[[Seat], Iterable[Any] | None] | None = None,
+        type: Any = None,
+        check: Check | None = None,
+        default: Any = asks.NO_DEFAULT,
+        timeout: float | None = 30,
+    ) -> dict[Seat, Any]:
+        """Ask all of `seats` at once. `data`, `choices` and `default` may be functions of the seat."""
+        round = asks.Round(kind, type, check, timeout, False)
+        each = self._asks(round, seats, data, choices, default)
+        answers = await asks.run(self._core, round, each)
+        return {ask.seat: answers[ask.seat] for ask in each}
+
+    async def ask_first(
+        self,
+        seats: Iterable[Seat],
+        kind: str,
+        data: Any = None,
+        *,
+        choices: Iterable[Any] | Callable[[Seat], Iterable[Any] | None] | None = None,
+        type: Any = None,
+        check: Check | None = None,
+        default: Any = asks.NO_DEFAULT,
+        timeout: float | None = 30,
+    ) -> tuple[Seat, Any] | None:
+        """The first answer that is not `None`, with its seat. `None` if all decline or time runs out."""
+        round = asks.Round(kind, type, check, timeout, True)
+        answers = await asks.run(self._core, round, self._asks(round, seats, data, choices, default))
+        return next(iter(answers.items()), None)
+
+    def _asks(
+        self, round: asks.Round, seats: Any, data: Any, choices: Any, default: Any
+    ) -> list[asks.OpenAsk]:
+        if isinstance(seats, (str, int)) or not isinstance(seats, Iterable):
+            raise TypeError(f"seats is {quoted(seats)}; pass a list of seats first, such as room.seats")
+        own = self._core.seats
+        listed = list(seats)
+        for seat in listed:
+            if not isinstance(seat, int) or not 0 <= seat < len(own):
+                raise ValueError(f"{quoted(seat)} is not a seat of this room")
+        if len(set(listed)) < len(listed):
+            raise ValueError("a seat is listed twice")
+        if isinstance(choices, Iterator):
+            choices = list(choices)
+        return [
+            asks.OpenAsk(round, own[seat], *(_for_seat(part, own[seat]) for part in (data, choices, default)))
+            for seat in listed
+        ]
+
+    async def receive(
+        self, *kinds: str, type: Any = None, check: Check | None = None, timeout: float | None = None
+    ) -> Action | None:
+        """The next action of one of `kinds`, or `None` on timeout. With no kinds: any that a player sent."""
+        self._core.before_wait()
+        require_usable(type, check)
+        wanted = tuple(map(plain_kind, kinds))
+        return await self._core.actions.receive(wanted, type, check, seconds_or_none(timeout, "timeout"))
+
+    async def sleep(self, seconds: float) -> None:
+        """Wait on the room's clock. `sleep(0)` gives other rooms a turn."""
+        self._core.before_wait()
+        if seconds is None:
+            raise TypeError("room.sleep() needs a number of seconds")
+        if isinstance(seconds, (int, float)) and seconds < 0:
+            seconds = 0  # a deadline that has passed, as in sleep(deadline - room.now)
+        await self._core.pause(Wait(), seconds_or_none(seconds, "the time to sleep"))
+
+    def spawn(self, aw: Awaitable[T]) -> Task[T]:
+        """Run `aw` beside the game, until it is done, is cancelled or the room ends."""
+        [task] = self._tasks([aw])
+        caller = sys._getframe(1)
+        task._watchers += (_note_origin(caller.f_code.co_filename, caller.f_lineno),)
+        return task
+
+    async def gather(self, *aws: Awaitable[Any]) -> list[Any]:
+        """Run `aws` side by side, and return all their results. If one fails, the rest are cancelled."""
+        tasks = self._tasks(aws)
+        failed = await join(tasks, first=False)
+        return [task._outcome() for task in ([failed] if failed else tasks)]
+
+    async def race(self, *aws: Awaitable[Any]) -> tuple[int, Any]:
+        """Run `aws` side by side. Returns the index and result of the first, and cancels the rest."""
+        if not aws:
+            raise ValueError("room.race() needs at least one thing to wait for")
+        tasks = self._tasks(aws)
+        winner = await join(tasks, first=True)
+        assert winner is not None
+        return tasks.index(winner), winner._outcome()
+
+    def _tasks(self, aws: Any) -> list[Task[Any]]:
+        group = self._core.tasks
+        try:
+            group.check_writable()
+            if group.closed:
+                raise Cancelled
+            for aw in aws:
+                if not inspect.isawaitable(aw):
+                    raise TypeError(f"{quoted(aw)} cannot be awaited; pass calls, such as room.sleep(1)")
+                if isinstance(aw, Task) and aw._group is not group:
+                    raise TypeError(FOREIGN_AWAIT)
+            if len(group.live) + len(aws) > MAX_TASKS:
+                raise RuntimeError(f"a room can have {MAX_TASKS} tasks at once")
+        except BaseException:
+            for aw in aws:
+                discard(aw)
+            raise
+        return [aw if isinstance(aw, Task) else group.spawn(aw) for aw in aws]
+
+    async def call(self, fn: Callable[..., Any], *args: Any, timeout: float | None = 30) -> Any:
+        """Run `fn(*args)` off the scheduler, at least once. Its arguments and result are values."""
+        core = self._core
+        core.before_wait()
+        if not callable(fn):
+            discard(fn)
+            raise TypeError(f"room.call() got {quoted(fn)}; pass the function, as in room.call(fn, arg)")
+        if len(core.calls) >= MAX_OPEN_CALLS:
+            raise RuntimeError(f"a room can have {MAX_OPEN_CALLS} calls open at once")
+        seconds = seconds_or_none(timeout, "timeout")
+        taken = [values.snapshot(arg, f"argument {index + 1} of the call") for index, arg in enumerate(args)]
+        call = OpenCall(core.called + 1, fn, [copy for _, copy in taken], seconds)
+        core.put(
+            Output.CALL, EVERYONE, b"".join([call.name.encode(), *(packed for packed, _ in taken)]), call
+        )
+        core.called = call.id
+        core.calls[call.id] = call
+        try:
+            await call.wait
+        finally:
+            del core.calls[call.id]
+        if call.problem is not None:
+            raise CallFailed(call.problem)
+        return call.result
+
+    async def checkpoint(self, state: Any) -> NoReturn:
+        """Start the game afresh with `room.restored == state`, so that older history is not replayed."""
+        core = self._core
+        core.before_wait()
+        _, copy = values.snapshot(state, "the checkpoint's state")
+        await core.tasks.let_others_run()  # so that tasks which were just cancelled can end
+        if len(core.tasks.live) > 1:
+            raise RuntimeError(
+                "room.checkpoint() cannot be used while another task, an ask or a call is open; "
+                "finish or cancel them first, and call it from the game's main function"
+            )
+        core.checkpoint = (copy,)
+        await Wait()
+        raise AssertionError("a checkpoint is never resumed")
+
+
+def _for_seat(part: Any, seat: Seat) -> Any:
+    return part(seat) if callable(part) and not isinstance(part, type) else part
+
+
+def _note_origin(filename: str, line: int) -> Callable[[Task[Any]], None]:
+    def note(task: Task[Any]) -> None:
+        if task._error is not None and not isinstance(task._error, Cancelled):
+            task._error.add_note(f'in a task spawned at File "{filename}", line {line}')
+
+    return note

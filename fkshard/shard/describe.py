@@ -1,0 +1,39 @@
+"""Says what a room is waiting for, and on which line of its game."""
+
+from typing import Any
+
+from ..journal.machine import Machine
+from ..room.errors import is_authors
+from ..scheduler.tasks import frames
+from ..wire.status import Waiting
+
+MOST = 20
+
+
+def describe(machine: Machine, now: float) -> list[Waiting]:
+    found = []
+    for task in list(machine.core.tasks.live)[:MOST]:
+        line = None
+        inner: list[Any] = []
+        for frame in frames(task):
+            if is_authors(frame.f_code.co_filename):
+                line, inner = f"{frame.f_code.co_filename}:{frame.f_lineno}", []
+            else:
+                inner.append(frame)
+        variables = {name: value for frame in inner for name, value in frame.f_locals.items()}
+        what, deadline = _wait(inner[0].f_code.co_name if inner else "", variables)
+        found.append(Waiting(what, line, None if deadline is None else round(max(deadline - now, 0), 3)))
+    return found
+
+
+def _wait(call: str, variables: dict[str, Any]) -> tuple[str, float | None]:
+    deadline = variables["timer"][0] if "timer" in variables else None
+    if call.startswith("ask"):
+        asks = variables["round"].open
+        seats = ", ".join(str(ask.seat) for ask in asks)
+        return f"an answer to {variables['round'].kind!r} from seat {seats}", asks[0].deadline
+    if call == "receive":
+        return " ".join(["an action", *map(repr, variables["kinds"])]), deadline
+    if call == "call":
+        return f"a call to {variables['call'].name}", None
+    return ("a sleep", deadline) if call == "sleep" else ("its tasks", None)

@@ -1,0 +1,44 @@
+"""The step guard, and the slate on which a shard tells its supervisor what it is running."""
+
+import traceback
+from collections.abc import MutableSequence
+from types import FrameType
+
+from ..room.errors import is_authors
+from ..wire.slate import DEPTH, EPOCH, STARTED
+
+
+class StepLimit(BaseException):
+    """Raised inside a step that runs too long."""
+
+
+class Guard:
+    """Brackets game code. The driver calls `interrupt` from a timer signal."""
+
+    __slots__ = ("slate", "limit", "tripped")
+
+    def __init__(self, slate: MutableSequence[float], limit: float) -> None:
+        self.slate = slate
+        self.limit = limit
+        self.tripped: str | None = None
+        """Where the step was when it was first interrupted. It stays set if the game catches that."""
+
+    def begin(self, epoch: int, depth: int, started: float) -> None:
+        slate = self.slate
+        slate[STARTED] = started
+        slate[DEPTH] = depth
+        slate[EPOCH] = epoch
+
+    def end(self) -> None:
+        self.slate[EPOCH] = 0
+
+    def interrupt(self, now: float, frame: FrameType | None) -> None:
+        if not self.slate[EPOCH] or now - self.slate[STARTED] < self.limit:
+            return
+        problem = f"a step ran for more than step_limit ({self.limit:g} s); move long work into room.call()"
+        if self.tripped is None:
+            stack = traceback.extract_stack(frame)
+            host = max((i for i, each in enumerate(stack) if each.name == "guarded"), default=0)
+            lines = traceback.format_list([each for each in stack[host:] if is_authors(each.filename)])
+            self.tripped = f"Traceback (most recent call last):\n{''.join(lines)}StepLimit: {problem}"
+        raise StepLimit(problem)

@@ -1,0 +1,305 @@
+"""A room's life on one shard: replayed, run on its own clock, perhaps frozen, and let go."""
+
+import enum
+from collections import deque
+from collections.abc import Callable
+from math import inf
+from typing import TYPE_CHECKING
+
+from ..journal import records
+from ..journal.machine import Machine, Stage
+from ..journal.replay import Diverged, Replay
+from ..scheduler.ready import Runnable
+from ..wire import link
+from ..wire.text import encodable
+from . import inputs
+from .jobs import Job, Outcome
+from .live import Live
+
+if TYPE_CHECKING:
+    from .shard import Shard
+
+REPLAY_STEPS_PER_TURN = 256
+REPLAY_SECONDS_PER_TURN = 0.002
+_GAME_LOGIC = (link.Answer, link.Act, tuple)
+
+
+class Life(enum.Enum):
+    REPLAYING = enum.auto()
+    ACCEPTED = enum.auto()
+    """It replayed, and waits for the order to run."""
+    RUNNING = enum.auto()
+    FROZEN = enum.auto()
+    GONE = enum.auto()
+
+
+_NEXT = {
+    Life.REPLAYING: (Life.ACCEPTED, Life.GONE),
+    Life.ACCEPTED: (Life.RUNNING, Life.GONE),
+    Life.RUNNING: (Life.FROZEN, Life.GONE),
+    Life.FROZEN: (Life.RUNNING, Life.GONE),
+    Life.GONE: (),
+}
+
+
+class HostedRoom(Runnable):
+    """Takes one step a turn. Its inbox keeps the order of inputs, whoever serves each."""
+
+    __slots__ = (
+        *("shard", "epoch", "life", "live", "inbox", "calls", "_adopt", "_replay", "_run", "_freeze"),
+        *("_zero", "_still", "_due", "_ahead", "_awaited", "_await_until", "_requesting", "_committed"),
+        *("_taken", "_news"),
+    )
+
+    def __init__(self, shard: "Shard", adopt: link.Adopt) -> None:
+        super().__init__()
+        self.shard = shard
+        self.epoch = adopt.epoch
+        self.life = Life.REPLAYING
+        self.live: Live | None = None
+        self.inbox: deque[link.Input | tuple[Job, Outcome]] = deque()
+        self.calls = 0
+        """Calls that have started, and whose outcome is not journaled yet."""
+        self._adopt: link.Adopt | None = adopt
+        self._replay: Replay | None = None
+        self._run: link.Run | None = None
+        self._freeze: link.Freeze | None = None
+        self._zero = 0.0
+        """The shard's time at which the room's clock read 0."""
+        self._still: float | None = 0.0
+        """What the room's clock reads, while it stands still."""
+        self._due = inf
+        self._ahead: int | None = None
+        """How many inputs had arrived when a timer came due. They go first, and later ones do not."""
+        self._awaited: list[int] | None = None
+        self._await_until = inf
+        self._requesting = False
+        self._committed = 0
+        self._taken = 0
+        self._news: list[link.News] = []
+
+    def _become(self, life: Life) -> None:
+        assert life in _NEXT[self.life], f"{self.life} -> {life}"
+        self.life = life
+
+    def deliver(self, item: link.Input | tuple[Job, Outcome]) -> None:
+        self.inbox.append(item)
+        if len(self.inbox) == 1:
+            self._schedule()
+
+    def obey(self, order: link.Order, now: float) -> None:
+        """Served by the request coroutine."""
+        match order:
+            case link.Run():
+                self._run = order
+            case link.Freeze():
+                self._freeze = order
+            case link.Thaw():
+                self._freeze = None
+                if self.life is Life.FROZEN:
+                    self._become(Life.RUNNING)
+                    self._set_clock(self.clock(now), now)
+            case link.Committed():
+                self._committed = order.steps
+            case link.Release():
+                return self._let_go()
+        self._work(self._settle, now)
+
+    def turn(self, now: float) -> None:
+        if self.life is Life.RUNNING:
+            if not self._requesting:
+                self._work(self._next_step, now)
+        elif self.life is Life.REPLAYING:
+            self._work(self._replay_some, now)
+
+    def _serve_request(self, now: float) -> None:
+        self._requesting = False
+        if self.life is Life.RUNNING:
+            self._work(self._take_input, now)
+
+    def _work(self, job: Callable[[float], None], now: float) -> None:
+        """Do something under the guard, hand in what came of it, and see what the room needs next."""
+        if self.life is Life.GONE:
+            return
+        problem = self.shard.guarded(self.epoch, job, now)
+        live = self.live
+        if problem is not None:
+            self.shard.outputs.append(link.RoomOutput(self.epoch, 0, [], [], [link.Tripped(problem)]))
+            return self._let_go()
+        if live is not None:
+            self._hand_in(live, now)
+        elif self._news:  # refused
+            self.shard.outputs.append(link.RoomOutput(self.epoch, 0, [], [], self._news))
+            return self._let_go()
+        if live is not None and live.machine.outcome is not None:
+            self._let_go()
+        else:
+            self._schedule()
+
+    def _hand_in(self, live: Live, now: float) -> None:
+        audience = live.audience
+        news = audience.news + self._news if self._news else audience.news
+        if self._taken or live.records or news or audience.mail:
+            self.shard.outputs.append(
+                link.RoomOutput(self.epoch, self._taken, live.records, audience.take_frames(), news)
+            )
+            self._taken, live.records, audience.news, self._news = 0, [], [], []
+        while live.jobs:
+            job = live.jobs.pop(0)
+            job.epoch = self.epoch
+            self.calls += job.key is not None
+            self.shard.jobs.start(job, now)
+
+    def _let_go(self) -> None:
+        if self.life is Life.GONE:
+            return
+        self._become(Life.GONE)
+        self.shard.forget(self)
+        machine = self.machine
+        if machine is not None and not machine.core.tasks.closed:
+            self.shard.guarded(self.epoch, lambda _: machine.close(), 0.0)
+        self.live = self._replay = None
+
+    @property
+    def machine(self) -> Machine | None:
+        holder = self.live or self._replay
+        return None if holder is None else holder.machine
+
+    def _schedule(self) -> None:
+        scheduler = self.shard.scheduler
+        if self.life is Life.REPLAYING:
+            scheduler.wake(self)
+        elif self.life is Life.RUNNING and not self._requesting:
+            assert self.live is not None
+            if self.live.machine.stage is Stage.UNSTARTED or self._timer_goes_first():
+                scheduler.wake(self)
+            elif not self.inbox:
+                if self._due < inf:
+                    scheduler.wake_by(self, self._due)
+            elif type(self.inbox[0]) in _GAME_LOGIC:
+                scheduler.wake(self)
+            else:
+                self._requesting = True
+                self.shard.requests.put(self._serve_request)
+
+    def _timer_goes_first(self) -> bool:
+        if self._due > self.shard.scheduler.horizon:
+            self._ahead = None
+            return False
+        if self._ahead is None:
+            self._ahead = len(self.inbox)
+        return not self._ahead
+
+    def clock(self, now: float) -> float:
+        assert self.live is not None
+        time = now - self._zero if self._still is None else self._still
+        last = self.live.machine.core.now
+        return time if time > last else last
+
+    def _set_clock(self, time: float, now: float) -> None:
+        still = self.life is Life.FROZEN or self._awaited is not None
+        self._zero, self._still = now - time, time if still else None
+        self._news.append(link.Frozen(time) if self.life is Life.FROZEN else link.Running(time, now, still))
+
+    def _next_step(self, now: float) -> None:
+        live = self.live
+        assert live is not None
+        if live.machine.stage is Stage.UNSTARTED:
+            live.step(records.Start(self.clock(now), *records.UNSEALED, live.machine.core.game.version))
+        elif self._timer_goes_first():
+            self._ahead = None
+            if self._awaited is None:
+                live.fire(self.clock(now))
+            else:
+                live.mark_offline(self._awaited.pop(0), self.clock(now))
+        elif self.inbox and type(self.inbox[0]) in _GAME_LOGIC:
+            return self._take_input(now)
+        self._settle(now)
+
+    def _take_input(self, now: float) -> None:
+        assert self.live is not None
+        item = self.inbox.popleft()
+        if self._ahead:
+            self._ahead -= 1
+        if isinstance(item, tuple):
+            self.calls -= item[0].key is not None
+            self.live.finish(*item, self.clock(now))
+        else:
+            self._taken += 1
+            inputs.take(self.live, item, self.clock(now))
+        self._settle(now)
+
+    def _settle(self, now: float) -> None:
+        """After anything has happened: follow the standing orders, and find the next deadline."""
+        live = self.live
+        if live is None or live.machine.outcome is not None:
+            return
+        if self.life is Life.ACCEPTED and self._run is not None:
+            self._start_running(live, self._run, now)
+        if self.life is not Life.RUNNING:
+            return
+        if self._awaited is not None:
+            self._check_returns(live, self._awaited, now)
+        freeze = self._freeze
+        if freeze is not None and (not freeze.at_checkpoint or live.machine.stage is Stage.UNSTARTED):
+            # No new call starts meanwhile, or a room whose calls overlap would never freeze.
+            if not self.calls:
+                time = self.clock(now)
+                self._become(Life.FROZEN)
+                self._set_clock(time, now)
+        elif live.unstarted:
+            live.start_calls(self._committed)
+        self._due = self._zero + live.next_due()[0] if self._awaited is None else self._await_until
+
+    def _start_running(self, live: Live, run: link.Run, now: float) -> None:
+        self._become(Life.RUNNING)
+        self._run = None
+        machine, audience = live.machine, live.audience
+        for listener in run.listeners:
+            audience.attach(listener)
+            if machine.steps == 1:
+                audience.catch_up(machine, listener, 0, 0.0)
+        if audience.watchers and machine.stage is Stage.PLAYING and machine.core.public.view is None:
+            live.show_spectators()
+        if run.returning:
+            self._awaited = list(range(len(audience.seated)))
+            self._await_until = now + live.settings.offline_grace
+        self._set_clock(max(run.clock, machine.core.now), now)
+
+    def _check_returns(self, live: Live, awaited: list[int], now: float) -> None:
+        seats, seated = live.machine.core.seats, live.audience.seated
+        awaited[:] = [i for i in awaited if seated[i] is None and seats[i].state in ("online", "autoplay")]
+        if not awaited:
+            self._awaited = None
+            self._set_clock(self.clock(now), now)
+
+    def _replay_some(self, now: float) -> None:
+        shard = self.shard
+        try:
+            replay = self._replay or self._begin_replay()
+            for _ in range(REPLAY_STEPS_PER_TURN):
+                if not replay.advance():
+                    break
+                if shard.next_replayed_step(self.epoch) > now + REPLAY_SECONDS_PER_TURN:
+                    return
+            else:
+                return
+        except Diverged as error:
+            return self._news.append(link.Refused(encodable(str(error), 1000), error.step, error.damaged))
+        self.live, self._replay = Live(replay.machine, shard.settings), None
+        self._become(Life.ACCEPTED)
+        self._news.append(link.Accepted())
+        self._settle(now)
+
+    def _begin_replay(self) -> Replay:
+        adopt, self._adopt = self._adopt, None
+        assert adopt is not None
+        game = self.shard.games.get(adopt.game)
+        if game is None:
+            raise Diverged(None, f"this code has no game {adopt.game!r}")
+        if adopt.trial and len(adopt.journal) == 1:
+            self._replay = Replay(adopt.room, game, adopt.journal, self.shard.pool)
+            self._replay.try_start()
+            self._replay.machine.close()
+        self._replay = Replay(adopt.room, game, adopt.journal, self.shard.pool)
+        return self._replay

@@ -1,0 +1,153 @@
+"""Serves what players send to a running room."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..journal import records
+from ..journal.records import UNSEALED
+from ..room.actions import ACTIONS_PER_SEAT, PRESENCE
+from ..room.errors import Reject
+from ..room.seat import Seat
+from ..wire import backlog, link, values
+from ..wire.messages import Acted, Closed, Error, Left, Refusal, Seats
+from .live import Live
+
+
+def take(live: Live, item: link.Input, now: float) -> None:
+    """Serve one input from the gateway. A refused one changes nothing."""
+    try:
+        _SERVE[type(item)](live, item, now)
+    except Refusal as refusal:
+        assert isinstance(item, link.PlayerInput)
+        live.audience.send(item.peer, refusal.reply(item, live.audience.room))
+        if type(item) is link.Answer:
+            live.audience.news.append(link.Wasted(item.peer))
+
+
+def _seat(live: Live, item: link.PlayerInput) -> Seat:
+    seat = live.machine.core.seat_of(item.player)
+    if seat is None:
+        raise Refusal("not_seated", "you have no seat in this room")
+    return seat
+
+
+def _answer(live: Live, item: link.Answer, now: float) -> None:
+    seat, audience = _seat(live, item), live.audience
+    ask = live.machine.core.asks.get((seat, item.id))
+    if ask is None or ask.orphaned_at is not None:
+        backlog.require_repeat(seat._saved, item.id, item.value)
+        audience.news.append(link.Wasted(item.peer))
+    else:
+        listening = audience.seated[seat] == item.peer
+        try:
+            live.step(records.Answer(now, *UNSEALED, int(seat), item.id, values.pack(item.value), "answered"))
+        except Reject as refusal:
+            raise Refusal("invalid_answer", str(refusal)) from None
+        if listening and item.ref is None:
+            return
+    audience.reply(item.peer, Closed(audience.room, item.id, "answered", ref=item.ref))
+
+
+def _act(live: Live, item: link.Act, now: float) -> None:
+    seat, audience = _seat(live, item), live.audience
+    actions, expected = live.machine.core.actions, seat._saved.acted + 1
+    if not 1 <= item.n <= expected:
+        raise Refusal("invalid_action", f"n is {item.n}, and the next is {expected}")
+    acted = Acted(audience.room, item.n, ref=item.ref)
+    if item.n < expected:
+        return audience.send(item.peer, acted)
+    if item.kind == PRESENCE:
+        raise Refusal("invalid_action", f"the kind {PRESENCE!r} comes only from the host")
+    if actions.is_full(seat):
+        raise Refusal("rate_limited", f"{ACTIONS_PER_SEAT} of your actions are waiting for the game")
+    live.step(records.Act(now, *UNSEALED, int(seat), item.kind, values.pack(item.data)))
+    audience.reply(item.peer, acted)
+    if actions.newest_refusal is not None:
+        # It is journaled all the same: that must not depend on whether the game was waiting for it.
+        error = Refusal("invalid_action", actions.newest_refusal).reply(item, audience.room)
+        mail = audience.mail[item.peer]
+        mail[:] = [error, *(m for m in mail if m != Error(error.code, error.message, error.room))]
+
+
+def _resume(live: Live, item: link.Resume, now: float) -> None:
+    seat = _seat(live, item)
+    live.audience.dismiss(item.peer)
+    if seat._saved.offline_since is not None:
+        live.step(records.Presence(now, *UNSEALED, int(seat), True))
+    _seat_in(live, item, seat, item.after, now)
+
+
+def _join(live: Live, item: link.Join, now: float) -> None:
+    core = live.machine.core
+    if core.seat_of(item.player) is not None:
+        return _resume(live, link.Resume(item.epoch, item.peer, item.player, item.ref, 0), now)
+    free = [seat for state in ("empty", "left", "bot") for seat in core.seats if seat.state == state]
+    if not core.game.drop_in or not free:
+        raise Refusal("room_full", "the room has no free seat")
+    live.audience.dismiss(item.peer)
+    live.step(records.Join(now, *UNSEALED, int(free[0]), item.player, item.name))
+    _seat_in(live, item, free[0], 0, now)
+
+
+def _seat_in(live: Live, item: link.PlayerInput, seat: Seat, after: int, now: float) -> None:
+    listener = link.Listener(item.peer, item.player, int(seat), item.ref)
+    live.audience.catch_up(live.machine, listener, after, now)
+    if seat._saved.left:  # the game put them out as they came
+        live.audience.send(item.peer, Left(live.audience.room))
+    else:
+        live.audience.admit(link.Listener(item.peer, item.player, int(seat)))
+
+
+def _watch(live: Live, item: link.Watch, now: float) -> None:
+    machine = live.machine
+    if machine.core.seat_of(item.player) is not None:
+        raise Refusal("forbidden", "you have a seat in this room; resume it instead")
+    if not live.audience.watchers:
+        try:
+            machine.refresh_public_view()
+        except BaseException as error:
+            machine.core.report("the spectators' view failed, so a watch was refused", error)
+            raise Refusal("unavailable", "the game cannot be shown") from None
+    live.audience.catch_up(machine, link.Listener(item.peer, item.player, None, item.ref), item.after, now)
+    live.audience.admit(link.Listener(item.peer, item.player, None))
+
+
+def _leave(live: Live, item: link.Leave, now: float) -> None:
+    audience = live.audience
+    if live.machine.core.seat_of(item.player) is not None or not audience.dismiss(item.peer):
+        live.step(records.Leave(now, *UNSEALED, int(_seat(live, item))))
+    audience.reply(item.peer, Left(audience.room, ref=item.ref))
+
+
+def _autoplay(live: Live, item: link.Autoplay, now: float) -> None:
+    seat, core = _seat(live, item), live.machine.core
+    if item.on and core.game.bot is None:
+        raise Refusal("forbidden", f"{core.game.name} has no bot, so it has no autoplay")
+    if seat._saved.autoplay != item.on:
+        live.step(records.Autoplay(now, *UNSEALED, int(seat), item.on))
+    seats = [each._saved.info() for each in core.seats]
+    live.audience.reply(item.peer, Seats(core.id, seats, ref=item.ref))
+
+
+def _gone(live: Live, item: link.Gone, now: float) -> None:
+    live.audience.dismiss(item.peer)
+    seat = live.machine.core.seat_of(item.player)
+    if item.offline and seat is not None:
+        live.mark_offline(seat, now)
+
+
+def _end(live: Live, item: link.End, now: float) -> None:
+    live.step(records.Stop(now, *UNSEALED, item.outcome))
+
+
+_SERVE: dict[type, Callable[[Live, Any, float], None]] = {
+    link.Answer: _answer,
+    link.Act: _act,
+    link.Resume: _resume,
+    link.Watch: _watch,
+    link.Join: _join,
+    link.Leave: _leave,
+    link.Autoplay: _autoplay,
+    link.Gone: _gone,
+    link.End: _end,
+}

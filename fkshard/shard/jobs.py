@@ -1,0 +1,58 @@
+"""Work that runs off the scheduler: outside calls and async bots. This is the book of what is in flight."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from ..scheduler.timers import Timer, Timers
+
+
+@dataclasses.dataclass(slots=True, frozen=True)
+class Outcome:
+    """A job's packed result, or what went wrong."""
+
+    value: bytes = b"\xc0"
+    problem: str | None = None
+    traceback: str | None = None
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class Job:
+    fn: Callable[..., Any]
+    args: list[Any]
+    key: str | None
+    """What `call_key()` gives. `None` for a bot."""
+    timeout: float | None
+    subject: object
+    """What the room wants it for."""
+    epoch: int = 0
+    timer: Timer | None = None
+    over: bool = False
+    """It finished or timed out. A worker that has not begun it yet skips it."""
+
+
+class Jobs:
+    def __init__(self, deliver: Callable[[Job, Outcome], None]) -> None:
+        self.in_flight: set[Job] = set()
+        self.to_start: list[Job] = []
+        self.to_cancel: list[Job] = []
+        self.timeouts: Timers[Job] = Timers()
+        self._deliver = deliver
+
+    def start(self, job: Job, now: float) -> None:
+        self.in_flight.add(job)
+        self.to_start.append(job)
+        if job.timeout is not None:
+            job.timer = self.timeouts.add(now + job.timeout, job)
+
+    def finish(self, job: Job, outcome: Outcome) -> None:
+        if not job.over:
+            job.over = True
+            self.in_flight.remove(job)
+            self.timeouts.cancel(job.timer)
+            self._deliver(job, outcome)
+
+    def expire(self, now: float) -> None:
+        while (job := self.timeouts.pop_due(now)) is not None:
+            self.to_cancel.append(job)
+            self.finish(job, Outcome(problem=f"timed out after {job.timeout:g} s; its outcome is unknown"))

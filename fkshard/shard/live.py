@@ -1,0 +1,182 @@
+"""A room in live play: journals each step, and makes steps of due timers and finished jobs."""
+
+import logging
+from math import inf
+
+from ..journal import records
+from ..journal.machine import Machine, Outputs, Stage
+from ..journal.records import UNSEALED
+from ..room.asks import OpenAsk
+from ..room.chance import derive
+from ..room.core import OpenCall
+from ..room.errors import Reject
+from ..room.output import Output
+from ..wire import link, values
+from ..wire.messages import Ended, Error, View, Why
+from ..wire.text import printable, printable_lines
+from . import standins
+from .audience import Audience
+from .jobs import Job, Outcome
+
+log = logging.getLogger("fkshard.room")
+
+
+class Live:
+    """Everything here is the room's own, so a step that is interrupted harms nothing else."""
+
+    __slots__ = ("machine", "audience", "settings", "records", "unstarted", "jobs")
+
+    def __init__(self, machine: Machine, settings: link.ShardSettings) -> None:
+        self.machine = machine
+        self.audience = Audience(machine.core.id, len(machine.core.seats))
+        self.settings = settings
+        self.records: list[bytes] = []
+        self.unstarted: list[tuple[int, OpenCall]] = [(0, call) for call in machine.core.calls.values()]
+        """Calls, each with the length that the committed journal must have before it starts."""
+        self.jobs: list[Job] = []
+
+    def step(self, step: records.Step) -> Outputs:
+        """Run one step, and note its record and its messages."""
+        machine, audience = self.machine, self.audience
+        outputs = machine.apply(step)
+        core = machine.core
+        views = machine.refresh_views() if core.view is not None or self._had_views() else []
+        audience.publish(machine, outputs, views)
+        if audience.watchers or machine.outcome == "finished":
+            self.show_spectators()
+        else:
+            core.public.view = None
+        machine.seal(step, outputs)
+        self.records.append(records.encode(step))
+        if core.calls:
+            self._note_calls(outputs)
+        if machine.stage is not Stage.PLAYING:
+            self._wind_up()
+        return outputs
+
+    def _had_views(self) -> bool:
+        return self.machine.core.seats[0]._saved.stream.view is not None
+
+    def _note_calls(self, outputs: Outputs) -> None:
+        calls = [(self.machine.steps, call) for kind, _, _, call in outputs if kind is Output.CALL]
+        if calls:
+            self.unstarted += calls
+            self.audience.news.append(link.WantsCommit())
+
+    def _wind_up(self) -> None:
+        old, core = self.machine, self.machine.core
+        if old.outcome is None:
+            origin = records.encode(old.next_origin())
+            self.records.append(origin)
+            self.audience.news.append(link.Checkpointed())
+            self.machine = Machine(core.id, core.game, records.decode_origin(origin), core.tasks.pool)
+        else:
+            self.audience.tell_all(Ended(core.id, old.outcome, old.result))
+            tail = records.encode(old.tail(core.now))
+            self.audience.news.append(link.Finished(old.outcome, old.result, tail, old.error))
+        self.unstarted = []
+        old.close()
+
+    def show_spectators(self) -> None:
+        """Send spectators their view if it has changed. If it fails, they are sent away."""
+        machine, audience = self.machine, self.audience
+        if machine.outcome == "error":
+            return
+        try:
+            view = machine.refresh_public_view()
+        except BaseException as error:
+            machine.core.public.view = None
+            if audience.watchers:
+                machine.core.report("the spectators' view failed, so they were refused", error)
+            for peer in list(audience.watchers or ()):
+                audience.send(peer, Error("unavailable", "the game cannot be shown", audience.room))
+                audience.dismiss(peer)
+            return
+        if view is not None and audience.watchers:
+            audience.public_mail.append(View(audience.room, view[0], machine.core.now))
+
+    def mark_offline(self, seat: int, now: float) -> None:
+        saved = self.machine.core.seats[seat]._saved
+        if saved.state() in ("online", "autoplay") and self.audience.seated[seat] is None:
+            self.step(records.Presence(now, *UNSEALED, int(seat), False))
+
+    def next_due(self) -> tuple[float, int | OpenAsk | None]:
+        """The next room time at which a sleep, an ask or the room itself runs out."""
+        core = self.machine.core
+        due: tuple[float, int | OpenAsk | None] = (inf, None)
+        if core.deserted_since is not None and core.game.abandon_after is not None:
+            due = core.deserted_since + core.game.abandon_after, None
+        for ask in core.asks.values():
+            at = standins.next_move(ask, self.settings)[0]
+            if at < due[0]:
+                due = at, ask
+        if core.sleeps and (sleep := core.sleep_order.first()) is not None and sleep[0] <= due[0]:
+            due = sleep
+        return due
+
+    def fire(self, now: float) -> None:
+        """Do the earliest thing that is due."""
+        at, subject = self.next_due()
+        now = max(now, at)
+        if subject is None:
+            self.step(records.Stop(now, *UNSEALED, "abandoned"))
+        elif isinstance(subject, int):
+            self.step(records.Wake(now, *UNSEALED, subject))
+        else:
+            self._stand_in(subject, now)
+
+    def _stand_in(self, ask: OpenAsk, now: float) -> None:
+        core = self.machine.core
+        why = standins.next_move(ask, self.settings)[1]
+        bot = standins.bot_for(ask, why)
+        if bot is None:
+            self.step(records.Timeout(now, *UNSEALED, int(ask.seat), ask.id))
+        elif standins.is_async(bot):
+            ask.bot = "thinking"
+            self.jobs.append(Job(bot, [standins.as_seen(ask)], None, standins.thinking_time(ask, now), ask))
+        else:
+            core.tasks.reading = "a bot"
+            try:
+                answer = values.snapshot(bot(standins.as_seen(ask)), "the bot's answer")[0]
+            except BaseException as error:
+                ask.bot = "failed"
+                return core.report(f"its bot failed on the ask {ask.round.kind!r}", error)
+            finally:
+                core.tasks.reading = None
+            self._answer_for(ask, answer, why, now)
+
+    def _answer_for(self, ask: OpenAsk, answer: bytes, why: Why, now: float) -> None:
+        try:
+            self.step(records.Answer(now, *UNSEALED, int(ask.seat), ask.id, answer, why))
+        except Reject as refusal:
+            ask.bot = "failed"
+            self._log(f"its bot answered the ask {ask.round.kind!r} wrongly: {printable(str(refusal))}")
+
+    def start_calls(self, committed: int) -> None:
+        """Hand over the calls whose step is safe in the journal, unless they were cancelled meanwhile."""
+        core = self.machine.core
+        for needed, call in self.unstarted:
+            if needed <= committed and call.id in core.calls:
+                key = f"{core.id}-{derive(core.seed, 'calls').hex()[:16]}-{call.id}"
+                self.jobs.append(Job(call.fn, call.args, key, call.timeout, call))
+        self.unstarted = [entry for entry in self.unstarted if entry[0] > committed]
+
+    def finish(self, job: Job, outcome: Outcome, now: float) -> None:
+        core, subject = self.machine.core, job.subject
+        trouble = printable_lines(outcome.traceback or outcome.problem or "")
+        if isinstance(subject, OpenCall):
+            if outcome.problem is not None:
+                self._log(f"the call to {subject.name} failed\n{trouble}", logging.WARNING)
+            if core.calls.get(subject.id) is subject:
+                self.step(records.Result(now, *UNSEALED, subject.id, outcome.value, outcome.problem))
+        elif isinstance(subject, OpenAsk) and core.asks.get((subject.seat, subject.id)) is subject:
+            subject.bot = "untried" if outcome.problem is None else "failed"
+            at, why = standins.next_move(subject, self.settings)
+            if outcome.problem is not None:
+                self._log(f"its bot failed on the ask {subject.round.kind!r}\n{trouble}")
+            elif at <= now:  # otherwise its player has come back
+                self._answer_for(subject, outcome.value, why, now)
+
+    def _log(self, text: str, level: int = logging.ERROR) -> None:
+        core = self.machine.core
+        log.log(level, "room %s (%s): %s", core.id, core.game.name, text)

@@ -1,0 +1,189 @@
+"""A shard's decisions: work comes in, rooms take turns, batches go out. It touches no socket or thread."""
+
+import logging
+import traceback
+from collections.abc import Callable, MutableSequence
+from functools import partial
+
+from ..room.errors import authors_traceback
+from ..room.game import BadOptions, Game, check_options
+from ..scheduler.ready import Scheduler
+from ..scheduler.tasks import Pool
+from ..wire import link, slate
+from ..wire.status import CompletionStatus, Waiting
+from ..wire.text import encodable, printable_lines
+from ..wire.timings import Timings
+from .describe import describe
+from .guard import Guard
+from .hosted import HostedRoom
+from .jobs import Job, Jobs, Outcome
+from .requests import Requests
+
+SECONDS_PER_SLICE = 0.002
+TURNS_PER_SLICE = 1024
+NOT_A_ROOM = -1
+
+log = logging.getLogger("fkshard.shard")
+
+
+class Shard:
+    """The driver repeats: `receive` all that has arrived, `run`, `take_batch`, and sleep for `sleep_for`."""
+
+    def __init__(
+        self,
+        games: dict[str, Game],
+        settings: link.ShardSettings,
+        clock: Callable[[], float],
+        shared: MutableSequence[float] | None = None,
+    ) -> None:
+        self.games = games
+        self.settings = settings
+        self.scheduler = Scheduler()
+        self.pool = Pool()
+        self.guard = Guard([0.0] * slate.SIZE if shared is None else shared, settings.step_limit)
+        self.jobs = Jobs(self._deliver_outcome)
+        self.rooms: dict[int, HostedRoom] = {}
+        self.outputs: list[link.RoomOutput] = []
+        self.exiting = False
+        self._clock = clock
+        self._paused_at: float | None = None
+        self._paused_for = 0.0
+        self._replies: list[link.OptionsChecked | link.Described] = []
+        self._acked = 0
+        self._reported: tuple[int, CompletionStatus] | None = None
+        self._status_asked = False
+        self._step_times = Timings()
+        self._lags = Timings()
+        self.requests = Requests(self.scheduler, self.pool, self.now)
+
+    def now(self) -> float:
+        """The shard's time, on which every room's clock runs. It stands still while the store fails."""
+        return (self._clock() if self._paused_at is None else self._paused_at) - self._paused_for
+
+    def receive(self, work: link.Work) -> None:
+        self.guard.slate[slate.READ] = self._acked = work.serial
+        self._status_asked = self._status_asked or not work.items
+        for item in work.items:
+            if isinstance(item, link.Input):
+                # For a room that has ended, the gateway still holds the input and answers it.
+                if (room := self.rooms.get(item.epoch)) is not None:
+                    room.deliver(item)
+            elif isinstance(item, link.Order):
+                if isinstance(item, link.Adopt):
+                    self.rooms[item.epoch] = HostedRoom(self, item)
+                if (room := self.rooms.get(item.epoch)) is not None:
+                    self.requests.put(partial(room.obey, item))
+            elif isinstance(item, link.CheckOptions):
+                self.requests.put(partial(self._check_options, item))
+            elif isinstance(item, link.Describe):
+                self._replies.append(link.Described(item.question, self._describe(item.epochs)))
+            elif isinstance(item, link.Pause):
+                self._pause(item.on)
+            else:
+                self.exiting = True
+
+    def run(self, read_at: float) -> None:
+        """Give one slice of turns. Every message that arrived before `read_at` has been received."""
+        if self._paused_at is not None:
+            return
+        self.jobs.expire(read_at)
+        first = self.scheduler.timers.first()
+        if first is not None and first[0] <= read_at:
+            self._lags.add(read_at - first[0])
+        self.scheduler.fire(read_at)
+        self.scheduler.run(self.now, SECONDS_PER_SLICE, TURNS_PER_SLICE)
+
+    def sleep_for(self) -> float | None:
+        """How long the driver may sleep if nothing arrives. `None`: for ever."""
+        if self._paused_at is not None:
+            return None
+        now = self.now()
+        seconds = self.scheduler.sleep_for(now)
+        timeout = self.jobs.timeouts.first()
+        if timeout is not None and (seconds is None or timeout[0] - now < seconds):
+            return max(timeout[0] - now, 0.0)
+        return seconds
+
+    def take_batch(self) -> link.Batch | None:
+        """What the gateway has not been told yet, if anything."""
+        status = self.status()
+        if not self.outputs and not self._replies and self._reported == (self._acked, status):
+            return None
+        self._reported = self._acked, status
+        batch = link.Batch(self._acked, self.now(), status, self.outputs, self._replies)
+        self.outputs, self._replies = [], []
+        if self._status_asked:
+            batch.timings = {"step": self._step_times, "lag": self._lags}
+            self._step_times, self._lags, self._status_asked = Timings(), Timings(), False
+        return batch
+
+    def status(self) -> CompletionStatus:
+        rooms, queued, calls = len(self.rooms), self._depth(), len(self.jobs.in_flight)
+        # A room counts once however many things it has open. Without rooms, what outlived them is left.
+        pending = rooms or queued + calls
+        return CompletionStatus(True, rooms, 0, queued, max(rooms - queued, 0), calls, pending, not pending)
+
+    def _depth(self) -> int:
+        return len(self.scheduler.queue) - self.requests.ready + len(self.requests.queue)
+
+    def guarded(self, epoch: int, job: Callable[[float], None], now: float) -> str | None:
+        """Run something that may enter game code. Returns a traceback if its output cannot be trusted."""
+        guard = self.guard
+        started = self._clock()
+        try:
+            try:
+                guard.begin(epoch, self._depth(), started)
+                job(now)
+            finally:
+                guard.end()
+        except BaseException:
+            guard.end()
+            guard.tripped = guard.tripped or traceback.format_exc()
+        self._step_times.add(self._clock() - started)
+        problem, guard.tripped = guard.tripped, None
+        return problem and encodable(problem, 16_000)
+
+    def next_replayed_step(self, epoch: int) -> float:
+        """Give the next step of a replay a whole `step_limit`. Returns the shard's time."""
+        self.guard.begin(epoch, self._depth(), self._clock())
+        return self.now()
+
+    def forget(self, room: HostedRoom) -> None:
+        del self.rooms[room.epoch]
+        self.scheduler.cancel_alarm(room)
+
+    def close(self) -> None:
+        """Let go of every room, muted."""
+        for room in list(self.rooms.values()):
+            room.obey(link.Release(room.epoch), self.now())
+
+    def _deliver_outcome(self, job: Job, outcome: Outcome) -> None:
+        if (room := self.rooms.get(job.epoch)) is not None:
+            room.deliver((job, outcome))
+
+    def _pause(self, on: bool) -> None:
+        if on and self._paused_at is None:
+            self._paused_at = self._clock()
+        elif not on and self._paused_at is not None:
+            self._paused_for += self._clock() - self._paused_at
+            self._paused_at = None
+
+    def _check_options(self, item: link.CheckOptions, now: float) -> None:
+        reply = link.OptionsChecked(item.question, None, "the game could not check these options")
+
+        def check(_: float) -> None:
+            try:
+                reply.options, reply.problem = check_options(self.games[item.game], item.options), None
+            except BadOptions as error:
+                reply.problem = str(error)
+            except BaseException as error:
+                log.error(
+                    "%s: checking options failed\n%s", item.game, printable_lines(authors_traceback(error))
+                )
+
+        self.guarded(NOT_A_ROOM, check, now)
+        self._replies.append(reply)
+
+    def _describe(self, epochs: list[int]) -> dict[int, list[Waiting]]:
+        rooms = [room for epoch in epochs if (room := self.rooms.get(epoch)) is not None]
+        return {r.epoch: describe(r.live.machine, r.clock(self.now())) for r in rooms if r.live is not None}

@@ -1,0 +1,88 @@
+"""When the host acts for a seat, and what its bot is shown. None of this runs in replay."""
+
+import inspect
+from math import inf
+
+from ..room.asks import NO_DEFAULT, OpenAsk
+from ..room.bots import Ask, Bot
+from ..room.chance import derive
+from ..room.game import build_options
+from ..wire import values
+from ..wire.link import ShardSettings
+from ..wire.messages import Why
+
+THINKING_AT_LEAST = 1.0
+THINKING_AT_MOST = 60.0
+
+
+def next_move(ask: OpenAsk, settings: ShardSettings) -> tuple[float, Why]:
+    """When the ask stops waiting for its player, and whether that is a `timeout` or `autoplay`."""
+    saved = ask.seat._saved
+    deadline = inf if ask.deadline is None else ask.deadline
+    if ask.bot == "thinking":
+        return inf, "timeout"
+    if _unattended(ask):
+        return min(deadline, max(ask.opened_at, ask.orphaned_at or 0.0) + settings.bot_delay), "timeout"
+    if ask.bot == "failed":
+        return (ask.opened_at if saved.bot else deadline), "timeout"
+    takeover = _takeover(ask, settings)
+    if ask.round.first:
+        for other in ask.round.open:
+            if takeover == inf:
+                break
+            if not _unattended(other):
+                takeover = max(takeover, _takeover(other, settings))
+    if takeover >= deadline and takeover > ask.opened_at:
+        return deadline, "timeout"
+    return min(deadline, max(takeover, ask.opened_at + settings.bot_delay)), "autoplay"
+
+
+def _unattended(ask: OpenAsk) -> bool:
+    saved = ask.seat._saved
+    return ask.orphaned_at is not None or saved.left or (saved.player is None and not saved.bot)
+
+
+def _takeover(ask: OpenAsk, settings: ShardSettings) -> float:
+    """From when the bot plays this seat."""
+    saved = ask.seat._saved
+    if ask.seat._core.game.bot is None:
+        return inf
+    if saved.bot or saved.autoplay:
+        return 0.0
+    return inf if saved.offline_since is None else saved.offline_since + settings.offline_grace
+
+
+def bot_for(ask: OpenAsk, why: Why) -> Bot | None:
+    """The bot that answers now, or `None` if the ask just times out."""
+    if why == "timeout" and (ask.default is not NO_DEFAULT or ask.round.first or ask.bot == "failed"):
+        return None
+    return ask.seat._core.game.bot
+
+
+def is_async(fn: object) -> bool:
+    return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
+
+
+def thinking_time(ask: OpenAsk, now: float) -> float:
+    """How long an async bot may take: until the deadline, or the ask's time again if that has passed."""
+    if ask.deadline is None:
+        return THINKING_AT_MOST
+    left = ask.deadline - now if ask.deadline > now else ask.deadline - ask.opened_at
+    return max(left, THINKING_AT_LEAST)
+
+
+def as_seen(ask: OpenAsk) -> Ask:
+    core = ask.seat._core
+    view = ask.seat._saved.stream.view
+    data, choices = values.unpack(values.pack((ask.data, ask.choices)))
+    return Ask(
+        seat=int(ask.seat),
+        kind=ask.round.kind,
+        data=data,
+        choices=choices,
+        view=None if view is None else values.unpack(view),
+        options=build_options(core.game, core.options),
+        timeout=ask.round.timeout,
+        optional=ask.round.first,
+        seed=derive(core.seed, f"bot {int(ask.seat)} {ask.id}"),
+    )

@@ -1,0 +1,118 @@
+"""Runs jobs off the scheduler: plain functions on threads, async ones on one event loop."""
+
+import asyncio
+import contextlib
+import contextvars
+import inspect
+import os
+import queue
+import threading
+from collections.abc import Awaitable
+from concurrent.futures import Future
+from typing import Any
+
+from ..room.call_key import current as current_key
+from ..room.errors import authors_traceback
+from ..wire import values
+from ..wire.text import encodable
+from .jobs import Job, Outcome
+from .standins import is_async
+
+MAX_THREADS = 256
+"""Further plain calls wait their turn, within their timeout."""
+
+
+class Workers:
+    """Its threads are daemons, so a call that hangs cannot keep the shard from exiting."""
+
+    def __init__(self) -> None:
+        self.wake_fd, self._waker = os.pipe()
+        os.set_blocking(self.wake_fd, False)
+        os.set_blocking(self._waker, False)
+        self._waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
+        self._threads = 0
+        self._futures: dict[Job, Future[None]] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._loop_lock = threading.Lock()
+
+    def start(self, job: Job) -> None:
+        if is_async(job.fn):
+            return self._start_async(job, None)
+        self._waiting.put(job)
+        if not self._idle.acquire(blocking=False) and self._threads < MAX_THREADS:
+            self._threads += 1
+            threading.Thread(target=self._serve, name="fkshard-call", daemon=True).start()
+
+    def cancel(self, job: Job) -> None:
+        """Stop an async job. A thread cannot be stopped; its result is ignored."""
+        future = self._futures.pop(job, None)
+        if future is not None:
+            future.cancel()
+
+    def take_finished(self) -> list[tuple[Job, Outcome]]:
+        if self._loop is None and not self._threads:
+            return []
+        # The pipe is emptied first: a job that finishes in between then leaves a byte behind.
+        with contextlib.suppress(BlockingIOError):
+            os.read(self.wake_fd, 65536)
+        return [self._finished.get() for _ in range(self._finished.qsize())]
+
+    def _serve(self) -> None:
+        while True:
+            job = self._waiting.get()
+            if not job.over:
+                contextvars.Context().run(self._run_plain, job)
+            del job
+            self._idle.release()
+
+    def _run_plain(self, job: Job) -> None:
+        try:
+            _set_key(job)
+            result = job.fn(*job.args)
+            if inspect.isawaitable(result):  # a lambda around an async function
+                return self._start_async(job, result)
+            outcome = _succeeded(result)
+        except BaseException as error:
+            outcome = _failed(error)
+        self._finish(job, outcome)
+
+    def _start_async(self, job: Job, begun: Awaitable[Any] | None) -> None:
+        async def run() -> None:
+            try:
+                _set_key(job)
+                outcome = _succeeded(await (begun or job.fn(*job.args)))
+            except BaseException as error:
+                outcome = _failed(error)
+            self._finish(job, outcome)
+
+        with self._loop_lock:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=self._loop.run_forever, name="fkshard-async", daemon=True).start()
+        future = self._futures[job] = asyncio.run_coroutine_threadsafe(run(), self._loop)
+        future.add_done_callback(lambda _: self._futures.pop(job, None))
+
+    def _finish(self, job: Job, outcome: Outcome) -> None:
+        self._finished.put((job, outcome))
+        with contextlib.suppress(BlockingIOError):
+            os.write(self._waker, b"x")
+
+
+def _set_key(job: Job) -> None:
+    if job.key is not None:
+        current_key.set(job.key)
+
+
+def _succeeded(result: object) -> Outcome:
+    return Outcome(values.snapshot(result, "the result")[0])
+
+
+def _failed(error: BaseException) -> Outcome:
+    trace = authors_traceback(error)
+    try:
+        text = f"{type(error).__name__}: {error}"
+    except Exception:
+        text = type(error).__name__
+    return Outcome(problem=encodable(text, 1000), traceback=trace)
