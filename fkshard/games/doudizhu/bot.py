@@ -9,7 +9,7 @@ from .plan import burden, plan
 from .plays import PASS, Holding, is_bomb, read
 
 # The most burden that a hand may have for each bid.
-_BIDS = ((3, 1.5), (2, 2.5), (1, 3.5))
+_BIDS = ((3, 2.0), (2, 3.0), (1, 4.2))
 # How much worse a hand may get for the sake of beating an opponent's play.
 _WORTH_BEATING = 0.9
 
