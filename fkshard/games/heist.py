@@ -89,10 +89,8 @@ async def heist(room: Room) -> dict[str, Any]:
         # On your turn, either make your bag safe or take the vault's top card.
         thief = thieves[(thief + 1) % len(thieves)]
         bag = held(thief, "bag")
-        if (
-            await thief.ask("turn", choices=[CRACK, STASH] if bag else [CRACK], timeout=options.turn_time)
-            == STASH
-        ):
+        move = await thief.ask("turn", choices=[CRACK, STASH] if bag else [CRACK], timeout=options.turn_time)
+        if move == STASH:
             for card in bag:
                 card.place = "stash"
             room.broadcast("stash", {"seat": thief, "loot": [card.name for card in bag]})
