@@ -131,6 +131,8 @@ class Freeze(Order):
     """Stop the room as soon as no call is in flight, or at its next checkpoint."""
 
     at_checkpoint: bool = False
+    steps: int = 0
+    """Only a checkpoint made after this many records counts, so that one that was refused is passed."""
 
 
 class Thaw(Order):
@@ -218,6 +220,12 @@ class WantsCommit(_Item):
     """A call waits for `Committed`."""
 
 
+class Calling(_Item):
+    """The room has begun, or ceased, to have work off the scheduler. Such a room is a suspect in a crash."""
+
+    on: bool
+
+
 class Reseated(_Item):
     seats: list[SeatInfo]
 
@@ -244,7 +252,7 @@ class Finished(_Item):
 
 
 News = (Accepted | Refused | Running | Frozen | Tripped | Finished) | (
-    Checkpointed | WantsCommit | Reseated | Listening | NotListening | Wasted
+    Checkpointed | WantsCommit | Calling | Reseated | Listening | NotListening | Wasted
 )
 
 

@@ -1,0 +1,134 @@
+"""Every setting, declared once. The file, the variables, the flags and the reference all come from here."""
+
+import dataclasses
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fkshard.wire.text import nearest, quoted
+
+FILE = "fkshard.toml"
+_WORDS = {"true": True, "yes": True, "on": True, "1": True}
+_WORDS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+class BadSetting(Exception):
+    pass
+
+
+def _default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(cores - 1, 2)
+
+
+def _setting(default: Any, about: str, **rules: Any) -> Any:
+    """`rules` may hold `least`, `most`, `among`, `secret`, and `shown` for a default that is no constant."""
+    return dataclasses.field(default=default, repr="secret" not in rules, metadata={"about": about, **rules})
+
+
+def _port(default: int, about: str) -> Any:
+    return _setting(default, f"{about} 0 picks a free one.", most=65535)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    workers: int = _setting(
+        _default_workers(), "How many shards to run.", least=1, most=256, shown="cores − 1, at least 2"
+    )
+    host: str = _setting("127.0.0.1", "The address of the WebSocket port.")
+    port: int = _port(7700, "The WebSocket port.")
+    zmq_host: str = _setting("127.0.0.1", "The address of the ZeroMQ port. For trusted networks only.")
+    zmq_port: int = _port(7701, "The ZeroMQ port.")
+    admin_host: str = _setting("127.0.0.1", "The address of the admin port.")
+    admin_port: int = _port(7702, "The port for operators and Prometheus.")
+    data: str = _setting(".fkshard", "The folder for the journal, releases and secrets. One host at a time.")
+    sync: str = _setting(
+        "normal",
+        "`normal` survives the death of any process; `full` survives a power cut too.",
+        among=("normal", "full"),
+    )
+    keep_days: float = _setting(7, "Days that an ended room's journal and result are kept.")
+    token_secret: str = _setting("", "Signs players' tokens.", secret=True, shown="generated")
+    admin_token: str = _setting("", "Opens the admin API.", secret=True, shown="generated")
+    guests: bool = _setting(True, "Whether a player may come without a token.")
+    bot_delay: float = _setting(0.8, "Seconds that a bot waits before it answers.")
+    fill_wait: float = _setting(10, "Seconds that a queue waits for more players, once it has the fewest.")
+    offline_grace: float = _setting(30, "Seconds that an absent player is waited for.")
+    silence_limit: float = _setting(60, "Seconds without a sign of life that close a connection.", least=0.1)
+    step_limit: float = _setting(2, "Seconds that game code may run without waiting.", least=0.01)
+    shard_timeout: float = _setting(5, "Seconds of silence after which a shard is replaced.", least=0.1)
+    park_limit: float = _setting(300, "Seconds that a room's own release may refuse it before it is lost.")
+    stop_grace: float = _setting(0, "Seconds that SIGTERM and Ctrl-C let games go on before parking them.")
+    max_message_bytes: int = _setting(65536, "The largest frame that a client may send.", least=256)
+    messages_per_second: int = _setting(
+        100, "Per connection. Accepted answers are not counted. 0 turns the limit off."
+    )
+
+
+FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
+
+
+def load(flags: Mapping[str, object], environ: Mapping[str, str], file: Path) -> Settings:
+    """The file, then the variables, then the flags, the later winning."""
+    chosen = {}
+    for key, value in _read(file).items():
+        name = key.lower().replace("-", "_")
+        if name not in FIELDS:
+            hint = "; settings go at the top, under no [section]" if isinstance(value, dict) else ""
+            raise BadSetting(f"{file}: there is no setting {quoted(key)}{hint or nearest(name, FIELDS)}")
+        if name in chosen:
+            raise BadSetting(f"{file}: {name} is set twice")
+        chosen[name] = _parse(name, value, f"{file}: {key}")
+    for name in FIELDS:
+        variable = f"FKSHARD_{name.upper()}"
+        if environ.get(variable, "") != "":
+            chosen[name] = _parse(name, environ[variable], variable)
+        if flags.get(name) is not None:
+            chosen[name] = _parse(name, flags[name], "--" + name.replace("_", "-"))
+    return Settings(**chosen)
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        raw = file.read_bytes()
+        encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        return tomllib.loads(raw.decode(encoding))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError as error:
+        raise BadSetting(f"{file} is not UTF-8 (byte {error.start}); save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise BadSetting(f"{file} cannot be read: {error}") from None
+
+
+def _parse(name: str, given: object, where: str) -> Any:
+    kind, rules = FIELDS[name].type, FIELDS[name].metadata
+
+    def refuse(wanted: str) -> BadSetting:
+        shown = "" if "secret" in rules else f" is {quoted(given)}; it"
+        return BadSetting(f"{where}{shown} must be {wanted}")
+
+    if kind is bool:
+        word = str(given).strip().lower()
+        if word not in _WORDS:
+            raise refuse("true or false")
+        return _WORDS[word]
+    if kind is str:
+        if not isinstance(given, str) or not given:
+            raise refuse("a string that is not empty")
+        if "among" in rules and (given := given.strip().lower()) not in rules["among"]:
+            raise refuse(" or ".join(rules["among"]))
+        return given
+    least, most = rules.get("least", 0), rules.get("most", math.inf)
+    wanted = "a whole number" if kind is int else "a number"
+    wanted += f", {least} or more" if most == math.inf else f" from {least} to {most}"
+    try:
+        number = float(str(given))
+    except ValueError:
+        raise refuse(wanted) from None
+    if not (math.isfinite(number) and least <= number <= most) or (kind is int and number % 1):
+        raise refuse(wanted)
+    return int(number) if kind is int else number

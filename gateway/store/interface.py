@@ -1,0 +1,142 @@
+"""What the gateway needs of a store. All durable state goes through here."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from msgspec import Struct, field
+
+from fkshard.wire.messages import Outcome, SeatInfo
+
+
+class StoreError(Exception):
+    """The store cannot be opened. The message says why, and what to do."""
+
+
+class RoomRow(Struct, kw_only=True, omit_defaults=True):
+    """All that is stored of a room besides its journal."""
+
+    key: int
+    id: str
+    game: str
+    options: Any
+    seats: list[SeatInfo]
+    private: bool = False
+    watch: bool = True
+    chat: bool = True
+    drop_in: bool = False
+    release: str | None = None
+    """The code that it last ran on. `None` in a lobby."""
+    players: list[str | None] = field(default_factory=list)
+    """By seat, at the start."""
+    held_from: str | None = None
+    """A release that the room is not to be tried on again."""
+    pinned: bool = False
+    """The operator kept it on its release, so it does not move at a checkpoint either."""
+    clock: float = 0.0
+    running: tuple[int, float] | None = None
+    """The shard on which the clock runs, and that shard's time when it read `clock`."""
+    parked_at: float | None = None
+    outcome: Outcome | None = None
+    result: Any = None
+
+    def stop_clock(self, heard: float | None) -> None:
+        """Let the clock stand at what it read when its shard was last `heard`, in that shard's time."""
+        if self.running is not None and heard is not None:
+            self.clock += max(heard - self.running[1], 0.0)
+        self.running = None
+
+
+class Save(Struct):
+    row: RoomRow
+
+
+class Drop(Struct):
+    """A lobby is gone."""
+
+    key: int
+
+
+class Truncate(Struct):
+    """The room's journal now begins at `step`."""
+
+    key: int
+    step: int
+
+
+class Finish(Struct):
+    row: RoomRow
+    tail: bytes
+    at: float
+
+
+class Heard(Struct):
+    """Each shard's own time when it last spoke."""
+
+    shards: dict[int, float]
+
+
+class Expire(Struct):
+    """Delete up to `most` of the rooms that ended before then."""
+
+    before: float
+    most: int
+
+
+Change = Save | Drop | Truncate | Finish | Heard | Expire
+
+
+class Commit(Struct):
+    """One transaction: the records first, each `(room key, step, record)`, and then the changes in order."""
+
+    records: list[tuple[int, int, bytes]] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+
+class Opened(Struct):
+    """What a gateway starts from."""
+
+    term: int
+    """How many times a gateway has opened this store."""
+    secret: str
+    token_secret: str
+    admin_token: str
+    hash_seed: int
+    next_key: int
+    rooms: list[tuple[RoomRow, int]]
+    """Each room that has not ended, and how many records it has had."""
+    heard: dict[int, float]
+
+
+class ReadJournal(Struct):
+    """Gives the records since the room's last origin."""
+
+    key: int
+
+
+class ReadEnded(Struct):
+    """Gives the row and the tail of an ended room, or `None`."""
+
+    id: str
+
+
+class ListEnded(Struct):
+    """Gives the rows of the latest rooms to end."""
+
+    player: str | None
+    most: int
+
+
+Query = ReadJournal | ReadEnded | ListEnded
+
+
+class Store(Protocol):
+    """Commits and reads are served in order. Each calls back, at once or later, with an exception if it
+    failed. A failed commit may be repeated, whether or not it took effect."""
+
+    def open(self) -> Opened: ...
+
+    def commit(self, commit: Commit, done: Callable[[Exception | None], None]) -> None: ...
+
+    def read(self, query: Query, done: Callable[[Any], None]) -> None: ...
+
+    def close(self) -> None: ...
