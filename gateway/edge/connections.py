@@ -1,0 +1,73 @@
+"""The players' connections, of whichever transport. The rest of the gateway knows them only by id."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Protocol
+
+MAX_UNSENT_BYTES = 16 << 20
+OVERSIZE_READ = 2 << 20
+"""A frame this far past the limit is still read, so that its sender can be told why it is cut off."""
+
+
+class Upstream(Protocol):
+    def received(self, connection: int, frame: bytes, binary: bool) -> None: ...
+
+    def oversized(self, connection: int, size: int, binary: bool) -> None: ...
+
+    def closed(self, connection: int) -> None: ...
+
+
+class Connection(Protocol):
+    seen: int
+    """The sweep in which it last showed life."""
+
+    def send(self, frame: bytes, binary: int) -> None: ...
+
+    def probe(self) -> None:
+        """Ask for a sign of life, if the transport has a way."""
+
+    def close(self, graceful: bool) -> None: ...
+
+
+class Connections:
+    def __init__(self, upstream: Upstream, max_message_bytes: int, silence_limit: float) -> None:
+        self.upstream = upstream
+        self.max_message_bytes = max_message_bytes
+        self.open: dict[int, Connection] = {}
+        # Silence is counted in sweeps: no clock is read per frame, and our own stall cuts nobody off.
+        self.sweeps = 0
+        self._sweeps_allowed = max(round(silence_limit), 20)
+        self.sweep_every = silence_limit / self._sweeps_allowed
+        self._ids = itertools.count(1)
+
+    def add(self, connection: Connection) -> int:
+        id = next(self._ids)
+        self.open[id] = connection
+        return id
+
+    def lost(self, id: int) -> None:
+        if self.open.pop(id, None) is not None:
+            self.upstream.closed(id)
+
+    def send(self, frames: Iterable[tuple[int, bytes]]) -> None:
+        find = self.open.get
+        for peer, frame in frames:
+            connection = find(peer >> 1)
+            if connection is not None:
+                connection.send(frame, peer & 1)
+
+    def close(self, id: int, graceful: bool = True) -> None:
+        connection = self.open.get(id)
+        if connection is not None:
+            self.lost(id)
+            connection.close(graceful)
+
+    def sweep(self) -> None:
+        self.sweeps = now = self.sweeps + 1
+        third = self._sweeps_allowed // 3
+        for id, connection in [entry for entry in self.open.items() if now - entry[1].seen >= third]:
+            silent = now - connection.seen
+            if silent >= self._sweeps_allowed:
+                self.close(id, graceful=False)
+            elif silent in (third, 2 * third):
+                connection.probe()

@@ -1,0 +1,49 @@
+"""Players' tokens: HS256 JWTs, issued here for guests and by a studio's own login service for the rest."""
+
+import dataclasses
+
+import jwt
+
+from fkshard.wire import values
+from fkshard.wire.messages import Refusal
+
+GUEST_PREFIX = "guest:"
+GUEST_DAYS = 90
+MAX_PLAYER = 256
+# Time is checked against the time that is passed in. A studio's tokens may carry any other claims.
+_CHECKS = {f"verify_{claim}": False for claim in ("exp", "nbf", "iat", "aud", "jti")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Identity:
+    player: str
+    name: str | None
+    guest: bool
+
+
+class Tokens:
+    def __init__(self, secret: str) -> None:
+        self._secret = secret
+
+    def for_guest(self, player: str, name: str, wall: float) -> str:
+        claims = {"sub": player, "name": name, "exp": int(wall) + GUEST_DAYS * 86_400, "guest": True}
+        return jwt.encode(claims, self._secret, "HS256")
+
+    def verify(self, token: str, wall: float) -> Identity:
+        try:
+            claims = jwt.decode(token, self._secret, ["HS256"], _CHECKS)  # type: ignore[arg-type]
+            values.check([claims.get(claim) for claim in ("sub", "name", "exp", "nbf")], "a claim")
+        except (jwt.PyJWTError, ValueError, RecursionError):
+            raise Refusal("unauthorized", "the token is not one that this host's secret has signed") from None
+        player, name, expires = claims.get("sub"), claims.get("name"), claims.get("exp")
+        begins = claims.get("nbf", 0)
+        if not isinstance(player, str) or not 0 < len(player) <= MAX_PLAYER:
+            raise Refusal("unauthorized", f"a token needs a sub: a string of up to {MAX_PLAYER} characters")
+        if not isinstance(expires, (int, float)) or not isinstance(begins, (int, float)):
+            raise Refusal("unauthorized", "a token needs an exp: a time in seconds")
+        if not begins <= wall < expires:
+            raise Refusal("unauthorized", "the token has expired" if begins <= wall else "the token is early")
+        guest = player.startswith(GUEST_PREFIX)
+        if guest and claims.get("guest") is not True:
+            raise Refusal("unauthorized", f"ids that begin with {GUEST_PREFIX!r} are reserved for guests")
+        return Identity(player, name if isinstance(name, str) else None, guest)
