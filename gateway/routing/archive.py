@@ -1,0 +1,93 @@
+"""Answers for rooms that no shard hosts: ended ones from their stored tail, parked ones from a tally."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from fkshard.journal.tally import tally
+from fkshard.wire import backlog, link
+from fkshard.wire.messages import Acted, Closed, Ended, Left, Message, Paused, Refusal
+from fkshard.wire.saved import Tail
+from fkshard.wire.text import quoted
+
+from ..store.interface import ReadEnded, ReadJournal, RoomRow
+from .delivery import Delivery
+from .directory import Room
+
+_decode_tail = msgspec.msgpack.Decoder(Tail).decode
+
+
+class Archive:
+    def __init__(self, delivery: Delivery) -> None:
+        self._delivery = delivery
+
+    def serve_ended(self, room: str, item: link.PlayerInput) -> None:
+        """Answer an input for a room that has ended, or never was."""
+
+        def answer(found: Any) -> None:
+            try:
+                replies = _replies(room, found, item)
+            except Refusal as refusal:
+                replies = [refusal.reply(item, room)]
+            self._delivery.send(item.peer, *replies)
+
+        self._delivery.read(ReadEnded(room), answer)
+
+    def with_tally(self, room: Room, then: Callable[[Tail], None]) -> None:
+        """Find each party's counters. A journal that cannot be read counts as empty."""
+
+        def count(journal: Any) -> None:
+            row = room.row
+            tail = tally([] if isinstance(journal, Exception) else journal, row.seats, row.options, row.clock)
+            room.tally = tail if room.paused else None
+            then(tail)
+
+        if room.tally is not None:
+            then(room.tally)
+        else:
+            self._delivery.read(ReadJournal(room.row.key), count)
+
+    def greet_paused(self, room: Room, item: link.Resume | link.Watch) -> None:
+        """Say `joined` and `paused`. The input stays held, and brings the rest when the room runs again."""
+
+        def greet(tail: Tail) -> None:
+            if room.paused and room.row.outcome is None:
+                row, seat = room.row, room.seat_of(item.player)
+                joined = backlog.catch_up(row.id, row.game, tail, seat, item.after, item.ref, paused=True)
+                self._delivery.send(item.peer, *joined, Paused(row.id))
+                item.ref = None
+
+        self.with_tally(room, greet)
+
+
+def _replies(room: str, found: Any, item: link.PlayerInput) -> list[Message]:
+    if found is None:
+        raise Refusal("unknown_room", f"there is no room {quoted(room)}")
+    try:
+        row: RoomRow = found[0]
+        tail = _decode_tail(found[1])
+    except (msgspec.DecodeError, TypeError, UnicodeDecodeError):
+        raise Refusal("unavailable", "the room has ended, and what was stored of it cannot be read") from None
+    assert row.outcome is not None
+    ended = Ended(room, row.outcome, row.result)
+    if isinstance(item, link.Watch):
+        if not row.watch:
+            raise Refusal("forbidden", f"{row.game} cannot be watched")
+        return [*backlog.catch_up(room, row.game, tail, None, item.after, item.ref), ended]
+    if isinstance(item, link.Leave):
+        return [Left(room, ref=item.ref)]
+    if isinstance(item, (link.Join, link.Autoplay)):
+        raise Refusal("unknown_room", "the room has ended")
+    seat = next((i for i, s in enumerate(tail.seats) if s.player == item.player and not s.left), None)
+    if seat is None:
+        raise Refusal("not_seated", "you have no seat in this room")
+    if isinstance(item, link.Resume):
+        return [*backlog.catch_up(room, row.game, tail, seat, item.after, item.ref), ended]
+    if isinstance(item, link.Answer):
+        backlog.require_repeat(tail.seats[seat], item.id, item.value)
+        return [Closed(room, item.id, "answered", ref=item.ref)]
+    assert isinstance(item, link.Act)
+    if not 1 <= item.n <= tail.seats[seat].acted:
+        raise Refusal("invalid_action", "the room has ended")
+    return [Acted(room, item.n, ref=item.ref)]

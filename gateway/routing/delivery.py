@@ -1,0 +1,107 @@
+"""Journal, then send: holds what players are to see until the store has what it depends on."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from fkshard.wire.messages import Message, Refusal, encode
+
+from ..store.interface import Change, Commit, Finish, Query
+from ..world import World, log
+
+RETRY = 0.25
+
+
+@dataclasses.dataclass(slots=True)
+class Parcel:
+    """One commit, and all that waits for it."""
+
+    number: int
+    commit: Commit = dataclasses.field(default_factory=Commit)
+    frames: list[tuple[int, bytes]] = dataclasses.field(default_factory=list)
+    then: list[Callable[[], object]] = dataclasses.field(default_factory=list)
+    answers: list[float] = dataclasses.field(default_factory=list)
+    """When each answer that it accounts for came in."""
+
+
+class Delivery:
+    """One commit is in flight at a time, and the next gathers meanwhile."""
+
+    def __init__(self, world: World, on_health: Callable[[bool], None]) -> None:
+        self.world = world
+        self.next = Parcel(1)
+        self.delivered = 0
+        """The number of the last parcel that was committed and sent."""
+        self.problem: str | None = None
+        """Why the store fails, while it does."""
+        self._on_health = on_health
+        self._in_flight: Parcel | None = None
+        self._sent_at = 0.0
+
+    def write(self, change: Change) -> None:
+        self.next.commit.changes.append(change)
+
+    def send(self, peer: int, *messages: Message) -> None:
+        self.next.frames.append((peer, encode(peer, messages)))
+
+    def read(self, query: Query, then: Callable[[Any], None]) -> None:
+        """Read once all that has been written so far is committed. `then` may be given an exception."""
+        self.next.then.append(lambda: self.world.effects.reads.append((query, then)))
+
+    def require_store(self) -> None:
+        """Refuse a request that would only pile up behind a failing store."""
+        if self.problem is not None:
+            raise Refusal("unavailable", "the host cannot save right now; try again shortly")
+
+    def uncommitted(self) -> int:
+        """Records and endings that are not safe yet."""
+        commits = [parcel.commit for parcel in (self._in_flight, self.next) if parcel is not None]
+        return sum(len(c.records) + sum(type(change) is Finish for change in c.changes) for c in commits)
+
+    def is_empty(self) -> bool:
+        parcel = self.next
+        waiting = parcel.commit.records or parcel.commit.changes or parcel.frames or parcel.then
+        return self._in_flight is None and not waiting
+
+    def has_delivered(self, number: int) -> bool:
+        return number <= self.delivered or self.is_empty()
+
+    def flush(self) -> None:
+        while self._in_flight is None and not self.is_empty():
+            self._in_flight, self.next = self.next, Parcel(self.next.number + 1)
+            if self._in_flight.commit.records or self._in_flight.commit.changes:
+                self._commit()
+            else:
+                self._release()
+
+    def _commit(self) -> None:
+        assert self._in_flight is not None
+        self._sent_at = self.world.now
+        self.world.effects.commit = self._in_flight.commit
+
+    def committed(self, error: Exception | None) -> None:
+        world = self.world
+        if error is not None:
+            if self.problem is None:
+                world.fail("store_failure", f"the store fails, so all rooms are paused: {error}")
+                self._on_health(False)
+            self.problem = str(error)
+            world.later(RETRY, self._commit)
+            return
+        world.timings["commit"].add(world.now - self._sent_at)
+        if self.problem is not None:
+            log.info("the store works again")
+            self.problem = None
+            self._on_health(True)
+        self._release()
+
+    def _release(self) -> None:
+        world, parcel, self._in_flight = self.world, self._in_flight, None
+        assert parcel is not None
+        self.delivered = parcel.number
+        world.effects.frames += parcel.frames
+        latencies = world.timings["answer"]
+        for arrived in parcel.answers:
+            latencies.add(world.now - arrived)
+        for then in parcel.then:
+            then()

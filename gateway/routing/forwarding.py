@@ -1,0 +1,129 @@
+"""Serves what players send about a room that has started."""
+
+from fkshard.wire import link, messages, requests, values
+from fkshard.wire.messages import Code, Refusal
+from fkshard.wire.text import quoted
+
+from ..world import World
+from .archive import Archive
+from .delivery import Delivery
+from .directory import Directory, Room
+from .sessions import Session
+
+
+class Forwarding:
+    def __init__(self, world: World, directory: Directory, delivery: Delivery, archive: Archive) -> None:
+        self._world = world
+        self._directory = directory
+        self._delivery = delivery
+        self._archive = archive
+
+    def answer(self, session: Session, request: requests.Answer, room: Room) -> None:
+        """The hot path. The shard checks the seat and the ask."""
+        _require_value(request.value, "the answer", "invalid_answer")
+        item = link.Answer(room.epoch, session.peer, session.player, request.ref, request.id, request.value)
+        room.forward(item, session, self._world.now)
+
+    def serve(self, session: Session, request: requests.RoomRequest) -> None:
+        room = self._directory.rooms.get(request.room)
+        if room is None:
+            return self._serve_ended(session, request)
+        row, seated = room.row, room.seat_of(session.player) is not None
+        if isinstance(request, requests.Chat):
+            return self._chat(session, request, room, seated)
+        if isinstance(request, requests.Start):
+            raise Refusal("forbidden", "the room has started already")
+        item = _as_input(session, request, room.epoch)
+        if isinstance(item, link.Watch):
+            if not row.watch:
+                raise Refusal("forbidden", f"{row.game} cannot be watched")
+            if seated:
+                raise Refusal("forbidden", "you have a seat in this room; resume it instead")
+        elif isinstance(item, link.Join):
+            if not seated and not row.drop_in:
+                raise Refusal("room_full", "the room has started, and takes no newcomers")
+        elif not seated and row.id not in session.visited:  # a join may be ahead of it; the shard knows
+            raise Refusal("not_seated", "you have no seat in this room")
+        if room.paused and not seated and isinstance(item, (link.Resume, link.Answer, link.Act)):
+            raise Refusal("not_seated", "you have no seat in this room")
+        if room.paused and isinstance(item, (link.Join, link.Leave, link.Autoplay)):
+            raise Refusal("unavailable", "the room is paused; try again once it has resumed")
+        room.forward(item, session, self._world.now)
+        if not seated:
+            session.visited[row.id] = None
+        if room.paused and isinstance(item, (link.Resume, link.Watch)):
+            self._archive.greet_paused(room, item)
+
+    def _serve_ended(self, session: Session, request: requests.RoomRequest) -> None:
+        if isinstance(request, (requests.Chat, requests.Start)):
+            raise Refusal("unknown_room", f"there is no room {quoted(request.room)}, or it has ended")
+        self._delivery.require_store()
+        self._archive.serve_ended(request.room, _as_input(session, request, 0))
+
+    def _chat(self, session: Session, request: requests.Chat, room: Room, seated: bool) -> None:
+        if not seated and session.peer not in room.listeners:
+            raise Refusal("not_seated", "you neither sit in this room nor watch it")
+        hearers = [peer for peer, each in room.listeners.items() if seated or each.seat is None]
+        relay_chat(self._delivery, session, request, room.row.chat, hearers)
+
+    def gone(self, session: Session, offline: bool) -> None:
+        """Tell each room that may know the connection."""
+        for id in {*self._directory.rooms_of(session.player), *session.visited}:
+            room = self._directory.rooms.get(id)
+            if room is None:
+                continue
+            if room.owner is None:
+                _forget_visits(room, session)
+            room.forward(link.Gone(room.epoch, session.peer, session.player, offline), None, self._world.now)
+
+
+def relay_chat(
+    delivery: Delivery, session: Session, request: requests.Chat, allowed: bool, hearers: list[int]
+) -> None:
+    if not allowed:
+        raise Refusal("forbidden", "this game has no chat")
+    delivery.require_store()
+    said = request.room, session.player, session.name, request.text
+    delivery.send(session.peer, messages.Chat(*said, ref=request.ref))
+    for peer in hearers:
+        if peer != session.peer:
+            delivery.send(peer, messages.Chat(*said))
+
+
+def _forget_visits(room: Room, session: Session) -> None:
+    """Keep comings and goings from piling up in a room that may have no owner for days."""
+    room.listeners.pop(session.peer, None)
+
+    def is_moot(item: link.Input) -> bool:
+        if isinstance(item, (link.Resume, link.Watch)):
+            return item.peer == session.peer
+        return isinstance(item, link.Gone) and item.player == session.player
+
+    room.inputs = [held for held in room.inputs if not is_moot(held[0])]
+
+
+def _require_value(value: object, what: str, code: Code) -> None:
+    try:
+        values.check(value, what)
+    except values.NotAValue as error:
+        raise Refusal(code, str(error)) from None
+
+
+def _as_input(session: Session, request: requests.RoomRequest, epoch: int) -> link.PlayerInput:
+    who = epoch, session.peer, session.player, request.ref
+    match request:
+        case requests.Answer():
+            _require_value(request.value, "the answer", "invalid_answer")
+            return link.Answer(*who, request.id, request.value)
+        case requests.Act():
+            _require_value(request.data, "the action's data", "invalid_action")
+            return link.Act(*who, request.kind, request.data, request.n)
+        case requests.Resume():
+            return link.Resume(*who, request.after or 0)
+        case requests.Watch():
+            return link.Watch(*who, request.after or 0)
+        case requests.Join():
+            return link.Join(*who, session.name)
+        case requests.Autoplay():
+            return link.Autoplay(*who, request.on)
+    return link.Leave(*who)

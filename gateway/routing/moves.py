@@ -1,0 +1,212 @@
+"""Planned moves: freeze, replay elsewhere, and only then switch the epoch. Parking is the first half."""
+
+import enum
+from typing import Any
+
+from fkshard.scheduler.timers import Timer
+from fkshard.wire import link
+from fkshard.wire.status import HeldRoom
+
+from ..store.interface import ReadJournal, Save
+from ..world import World
+from .delivery import Delivery
+from .directory import Directory, Room, State
+from .endings import Endings
+from .shards import Life, Role, Shard, Shards
+
+AT_ONCE = 32
+"""How many rooms are frozen for a move. Each waits about as long as this many take to replay."""
+
+
+class Aim(enum.Enum):
+    MOVE = enum.auto()
+    MOVE_AT_CHECKPOINT = enum.auto()
+    PARK = enum.auto()
+
+
+class Move:
+    def __init__(self, moves: "Moves", room: Room, aim: Aim) -> None:
+        self._moves = moves
+        self.room = room
+        self.aim = aim
+        self.frozen_at: int | None = None
+        """The room's `steps` when it froze."""
+        self.target: Shard | None = None
+        self.epoch = 0
+        self.timer: Timer | None = None
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.aim is not Aim.MOVE_AT_CHECKPOINT or self.frozen_at is not None
+
+    def drop(self) -> None:
+        """Forget the move, and any copy that it has made."""
+        self.room.move = None
+        self._moves.under_way.pop(self, None)
+        self._moves.world.timers.cancel(self.timer)
+        if self.target is not None and self.target.arriving.pop(self.epoch, None) is not None:
+            self.target.unsent.append(link.Release(self.epoch))
+
+
+class Moves:
+    def __init__(
+        self, world: World, shards: Shards, directory: Directory, delivery: Delivery, endings: Endings
+    ) -> None:
+        self.world = world
+        self.under_way: dict[Move, None] = {}
+        self._shards = shards
+        self._directory = directory
+        self._delivery = delivery
+        self._endings = endings
+
+    def empty(self, shard: Shard) -> None:
+        """Move the shard's rooms away, from now on and as targets allow."""
+        shard.to_move = dict.fromkeys(room for room in shard.rooms.values() if room.state is State.RUNNING)
+
+    def stop_emptying(self, shard: Shard) -> None:
+        shard.to_move = None
+        for room in list(shard.rooms.values()):
+            room.held = None
+            if room.move is not None:
+                self.call_off(room)
+
+    def is_settled(self, shard: Shard) -> bool:
+        """Whether every room that could move from the shard now has been tried."""
+        if shard.orphans or shard.arriving or any(move.room.owner is shard for move in self.under_way):
+            return False
+        if shard.to_move and self.target_for(shard) is not None:
+            return False
+        return all(room.state is State.RUNNING for room in shard.rooms.values())
+
+    def arrived(self, room: Room, shard: Shard) -> None:
+        """A room has begun to run on `shard`, which may be no place to stay."""
+        if room.strike is not None or room.row.pinned:
+            return
+        if room.row.held_from == self._shards.release:
+            self._begin(room, Aim.MOVE_AT_CHECKPOINT)
+        elif shard.to_move is not None:
+            shard.to_move[room] = None
+
+    def target_for(self, source: Shard) -> Shard | None:
+        heir = source.successor
+        if heir is not None and heir.is_up and heir.release == source.release and heir.to_move is None:
+            return heir
+        target = self._shards.least_loaded(self._shards.release)
+        return None if target is source else target
+
+    def _target(self, room: Room, source: Shard) -> Shard | None:
+        row = room.row
+        if source.role is Role.QUARANTINE and row.release is not None:
+            # A cleared suspect goes back to its own code, or else its quarantine becomes its home.
+            return self._shards.least_loaded(row.release) or self._shards.least_loaded(
+                row.release, Life.DRAINING
+            )
+        return self.target_for(source)
+
+    def pump(self) -> None:
+        for shard in self._shards.by_id.values():
+            while shard.to_move and sum(not m.room.calling for m in self.under_way) < AT_ONCE:
+                room = next(iter(shard.to_move))
+                if self._target(room, shard) is None:
+                    break
+                del shard.to_move[room]
+                if room.move is None or not room.move.is_under_way:
+                    self._begin(room, Aim.MOVE)
+
+    def park(self, room: Room, patience: float) -> None:
+        """Park for an operator. A call in flight is given `patience`, and else runs again later."""
+        if room.state is State.PARKED:
+            room.shelved = True
+        elif room.state is State.RUNNING and (room.move is None or room.move.frozen_at is None):
+            self._begin(room, Aim.PARK).timer = self.world.later(patience, lambda: self._shelve(room))
+        elif room.row.outcome is None:
+            self._shelve(room)
+
+    def _shelve(self, room: Room) -> None:
+        room.shelved = True
+        self._endings.park(room, "an operator parked it")
+
+    def _begin(self, room: Room, aim: Aim) -> Move:
+        assert room.owner is not None
+        if room.move is not None:
+            room.move.drop()
+        move = room.move = Move(self, room, aim)
+        if move.is_under_way:
+            self.under_way[move] = None
+        room.owner.unsent.append(link.Freeze(room.epoch, aim is Aim.MOVE_AT_CHECKPOINT, room.steps))
+        return move
+
+    def frozen(self, room: Room) -> None:
+        move = room.move
+        if move is None or move.frozen_at is not None:  # called off; the thaw is on its way
+            return
+        if move.aim is Aim.PARK:
+            return self._shelve(room)
+        move.frozen_at = room.steps
+        self.under_way[move] = None
+        self._delivery.read(ReadJournal(room.row.key), lambda journal: self._offer(move, journal))
+
+    def _offer(self, move: Move, journal: Any) -> None:
+        room, row = move.room, move.room.row
+        if room.move is not move or room.owner is None:
+            return
+        if isinstance(journal, Exception):
+            return self.refused(room, link.Refused(f"its journal cannot be read: {journal}", None))
+        if move.aim is Aim.MOVE_AT_CHECKPOINT:
+            move.target = self._shards.least_loaded(self._shards.release)
+        else:
+            move.target = self._target(room, room.owner)
+        if move.target is None:
+            return self.try_again(room)
+        move.epoch = self._directory.new_epoch()
+        move.target.arriving[move.epoch] = room
+        move.target.unsent.append(link.Adopt(move.epoch, row.id, row.game, journal, True))
+
+    def accepted(self, room: Room) -> None:
+        move, row = room.move, room.row
+        assert move is not None and move.target is not None
+        if room.steps != move.frozen_at:
+            return self.try_again(room)
+        target = move.target
+        del target.arriving[move.epoch]
+        move.drop()
+        self._directory.revoke(room)
+        if row.release != target.release:
+            row.release, row.held_from, row.pinned = target.release, None, False
+        room.held = room.held if row.held_from == self._shards.release else None
+        self._directory.assign(room, target, move.epoch)
+        self._delivery.write(Save(row))
+        self.world.counts["moves",] += 1
+        self.arrived(room, target)
+
+    def refused(self, room: Room, news: link.Refused) -> None:
+        """The room stays where it is. It is offered again at each checkpoint, where no history binds it."""
+        move, row, source = room.move, room.row, room.owner
+        assert move is not None and source is not None
+        release = source.release if move.target is None else move.target.release
+        if room.held is None or room.held.reason != news.reason:
+            message = (
+                f"room {row.id} ({row.game}) stays on {source.name}, as it does not replay: {news.reason}"
+            )
+            self.world.fail("replay_refused", message, room=row.id, shard=source.name)
+        room.held = HeldRoom(row.id, source.name, news.reason, news.step)
+        if release != row.release:
+            row.held_from = release
+            self._delivery.write(Save(row))
+        self.call_off(room)
+        self._begin(room, Aim.MOVE_AT_CHECKPOINT)
+
+    def try_again(self, room: Room) -> None:
+        """The move failed through no fault of the room's."""
+        assert room.move is not None and room.owner is not None
+        aim = room.move.aim
+        self.call_off(room)
+        if aim is Aim.MOVE_AT_CHECKPOINT:
+            self._begin(room, aim)
+        elif room.owner.to_move is not None:
+            room.owner.to_move[room] = None
+
+    def call_off(self, room: Room) -> None:
+        assert room.move is not None and room.owner is not None
+        room.move.drop()
+        room.owner.unsent.append(link.Thaw(room.epoch))

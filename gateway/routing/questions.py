@@ -1,0 +1,38 @@
+"""Questions to shards whose answers someone waits for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fkshard.scheduler.timers import Timer
+from fkshard.wire import link
+
+from ..world import World
+from .shards import Shard
+
+Then = Callable[[Any], None]
+
+
+class Questions:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._open: dict[int, tuple[Shard, Then, Timer]] = {}
+        self._last = 0
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def ask(self, shard: Shard, question: Callable[[int], link.WorkItem], timeout: float, then: Then) -> None:
+        """`then` gets the reply, or `None` if the shard dies or takes too long."""
+        self._last = number = self._last + 1
+        self._open[number] = shard, then, self._world.later(timeout, lambda: self.answer(number, None))
+        shard.unsent.append(question(number))
+
+    def answer(self, number: int, reply: object) -> None:
+        if number in self._open:
+            _, then, timer = self._open.pop(number)
+            self._world.timers.cancel(timer)
+            then(reply)
+
+    def shard_lost(self, shard: Shard) -> None:
+        for number in [number for number, entry in self._open.items() if entry[0] is shard]:
+            self.answer(number, None)

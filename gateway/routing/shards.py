@@ -1,0 +1,151 @@
+"""The gateway's picture of each shard: its state, its rooms, and what it has and has not acknowledged."""
+
+import enum
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from fkshard.wire import link, slate
+from fkshard.wire.status import CompletionStatus
+
+from ..world import World
+
+if TYPE_CHECKING:
+    from .directory import Room
+
+
+class Life(enum.Enum):
+    STARTING = "starting"
+    SERVING = "serving"
+    DRAINING = "draining"
+    """It takes no new rooms."""
+    DEAD = "dead"
+
+
+_NEXT = {
+    Life.STARTING: (Life.SERVING, Life.DRAINING, Life.DEAD),
+    Life.SERVING: (Life.DRAINING, Life.DEAD),
+    Life.DRAINING: (Life.SERVING, Life.DEAD),
+    Life.DEAD: (),
+}
+
+
+class Role(enum.Enum):
+    WORKER = enum.auto()
+    """One of the `workers`. If it dies, another takes its name."""
+    CANDIDATE = enum.auto()
+    """It becomes a worker if it starts, in a restart or a rollout."""
+    LINGERING = enum.auto()
+    """It keeps the rooms that cannot be anywhere else, and exits when it has none."""
+    QUARANTINE = enum.auto()
+    """It runs suspects, where they can take no other room down."""
+
+
+class Shard:
+    def __init__(self, id: int, name: str, release: str, role: Role, now: float) -> None:
+        self.id = id
+        self.name = name
+        self.release = release
+        self.role = role
+        self.life = Life.STARTING
+        self.pid: int | None = None
+        self.slate: Sequence[float] = [0.0] * slate.SIZE
+        self.problem: str | None = None
+        """Why it died, or could not start."""
+        self.drain_on_start = False
+        self.successor: Shard | None = None
+        """The shard that was started to take its place."""
+
+        self.rooms: dict[int, Room] = {}
+        """By epoch. Output under any other epoch is dropped."""
+        self.arriving: dict[int, Room] = {}
+        """Rooms that it replays for a move, by the epoch that they will have."""
+        self.orphans: set[Room] = set()
+        """Rooms that were taken from it, and are not running elsewhere yet."""
+        self.to_move: dict[Room, None] | None = None
+        """While it is being emptied: the rooms that have not been tried yet."""
+
+        self.unsent: list[link.WorkItem] = []
+        self.sent = 0
+        self.acked = 0
+        self.unacked: deque[tuple[int, int, float]] = deque()
+        """The serial of each batch, how many items it had, and when it was sent."""
+        self.last_work = 0
+        """The serial of the last batch that was more than a request for a status."""
+        self.last_parcel = 0
+        """The number of the parcel that holds its latest output."""
+        self.status = CompletionStatus()
+        self.heard_at = now
+        self.time: float | None = None
+        """Its own time when it last spoke."""
+        self.missed = 0
+        """Beats since it last spoke."""
+
+    def become(self, life: Life) -> None:
+        assert life is self.life or life in _NEXT[self.life], f"{self.life} -> {life}"
+        self.life = life
+
+    @property
+    def is_up(self) -> bool:
+        return self.life is Life.SERVING or self.life is Life.DRAINING
+
+    @property
+    def load(self) -> int:
+        return len(self.rooms) + len(self.arriving)
+
+    def acknowledge(self, batch: link.Batch, now: float) -> None:
+        self.acked, self.status, self.time = batch.acked, batch.status, batch.now
+        self.heard_at, self.missed = now, 0
+        while self.unacked and self.unacked[0][0] <= batch.acked:
+            self.unacked.popleft()
+
+
+class Shards:
+    def __init__(self, world: World, release: str) -> None:
+        self.world = world
+        self.by_id: dict[int, Shard] = {}
+        self.release = release
+        """The code that new rooms get."""
+        self.games: dict[str, link.GameInfo] = {}
+        """That release's games."""
+        self.admitting = True
+        """False during a drain of the whole fleet."""
+
+    def __iter__(self) -> Iterator[Shard]:
+        return iter(list(self.by_id.values()))
+
+    def named(self, name: str) -> Shard | None:
+        return next((shard for shard in self if shard.name == name), None)
+
+    def least_loaded(self, release: str, life: Life = Life.SERVING) -> Shard | None:
+        able = [s for s in self if s.release == release and s.life is life and s.role is not Role.QUARANTINE]
+        # A shard that has let a whole beat go unanswered may be about to be given up.
+        return min(able, key=lambda shard: (shard.missed > 1, shard.load), default=None)
+
+    def is_open(self) -> bool:
+        """Whether a new room would be placed, now or as soon as a shard has started."""
+        return self.admitting and any(
+            shard.life is Life.SERVING
+            or (shard.life is Life.STARTING and shard.role is Role.WORKER and not shard.drain_on_start)
+            for shard in self
+        )
+
+    def ask_status(self, shard: Shard) -> int:
+        """Returns the serial that a status taken from now on acknowledges."""
+        if shard.unsent:
+            self._send(shard)
+        self._send(shard)
+        return shard.sent
+
+    def flush(self) -> None:
+        for shard in self.by_id.values():
+            if shard.unsent and shard.is_up:
+                self._send(shard)
+
+    def _send(self, shard: Shard) -> None:
+        items, shard.unsent = shard.unsent, []
+        shard.sent += 1
+        if items:
+            shard.last_work = shard.sent
+        shard.unacked.append((shard.sent, len(items), self.world.now))
+        self.world.effects.work.append((shard.id, link.encode(link.Work(shard.sent, items))))
