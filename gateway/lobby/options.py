@@ -1,0 +1,87 @@
+"""Has a shard check a room's options, since only shards have the game's code."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from fkshard.wire import link, values
+from fkshard.wire.messages import Refusal
+
+from ..routing.router import Router
+
+MOST_WAITING = 20_000
+TRIES = 2
+Verdict = dict[str, Any] | Refusal
+
+
+@dataclasses.dataclass(slots=True)
+class _Check:
+    game: str
+    given: dict[str, Any]
+    then: Callable[[Verdict], None]
+    verdict: Verdict | None = None
+    tries: int = 0
+
+
+class OptionChecks:
+    """Verdicts on one game come in the order in which they were asked for, so queues stay fair."""
+
+    def __init__(self, router: Router) -> None:
+        self._router = router
+        self._waiting: dict[str, deque[_Check]] = {}
+        self._shardless: list[_Check] = []
+
+    def __len__(self) -> int:
+        return sum(map(len, self._waiting.values()))
+
+    def check(self, game: link.GameInfo, given: Any, then: Callable[[Verdict], None]) -> None:
+        given = {} if given is None else given
+        if type(given) is not dict:
+            raise Refusal("bad_options", "options must be a map")
+        try:
+            values.check(given, "options")
+        except values.NotAValue as error:
+            raise Refusal("bad_options", str(error)) from None
+        if game.schema is None:
+            return then(given)
+        if len(self) >= MOST_WAITING:
+            raise Refusal("unavailable", f"{MOST_WAITING} requests for rooms are waiting; try again shortly")
+        check = _Check(game.name, given, then)
+        self._waiting.setdefault(game.name, deque()).append(check)
+        self._ask(check)
+
+    def shards_changed(self) -> None:
+        checks, self._shardless = self._shardless, []
+        for check in checks:
+            self._ask(check)
+
+    def _ask(self, check: _Check) -> None:
+        router = self._router
+        shard = router.shards.least_loaded(router.shards.release)
+        if shard is None and router.shards.is_open():
+            self._shardless.append(check)
+        elif shard is None or check.tries == TRIES:
+            self._decide(check, Refusal("unavailable", "no shard could check the options; try again shortly"))
+        else:
+            check.tries += 1
+            router.questions.ask(
+                shard,
+                lambda number: link.CheckOptions(number, check.game, check.given),
+                router.world.settings.shard_timeout,
+                lambda reply: self._answered(check, reply),
+            )
+
+    def _answered(self, check: _Check, reply: link.OptionsChecked | None) -> None:
+        if reply is None:
+            self._ask(check)
+        else:
+            self._decide(
+                check, Refusal("bad_options", reply.problem or "") if reply.options is None else reply.options
+            )
+
+    def _decide(self, check: _Check, verdict: Verdict) -> None:
+        check.verdict = verdict
+        waiting = self._waiting[check.game]
+        while waiting and (verdict_ := waiting[0].verdict) is not None:
+            waiting.popleft().then(verdict_)
