@@ -1,14 +1,18 @@
-"""Imports game files and modules, and finds the games in them."""
+"""Imports a release's files, and finds the games in them."""
 
 import dataclasses
 import importlib
+import importlib.machinery
 import importlib.util
+import linecache
+import os
 import sys
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from ..room.game import Game
 
-BUNDLED = ("fkshard.games.doudizhu", "fkshard.games.rps", "fkshard.games.heist")
+BUNDLED_PACKAGE = "fkshard.games"
+BUNDLED = tuple(f"{BUNDLED_PACKAGE}.{name}" for name in ("doudizhu", "heist", "rps"))
 
 
 class LoadError(Exception):
@@ -16,38 +20,85 @@ class LoadError(Exception):
 
 
 @dataclasses.dataclass(frozen=True)
+class Root:
+    """A folder to import from, and the author's folder that it is a copy of."""
+
+    path: str
+    original: str
+    bundled: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
 class Source:
-    """One GAME argument: a `.py` file, or a module and the folder to look for it in first."""
+    """One GAME argument: a module in one of the roots, and its file if it was given as one."""
 
     module: str
+    root: int
     file: str | None = None
-    root: str | None = None
 
 
-def load(sources: list[Source]) -> dict[str, Game]:
+@dataclasses.dataclass(frozen=True)
+class Code:
+    roots: list[Root]
+    sources: list[Source]
+
+
+def load(code: Code) -> dict[str, Game]:
+    """Changes this process's import system for good, so only a shard calls it."""
+    loader = _install(code.roots)
     games: dict[str, Game] = {}
-    for source in sources:
-        found = [value for value in vars(_import(source)).values() if isinstance(value, Game)]
+    for source in code.sources:
+        module = _import(source, code.roots[source.root], loader)
+        found = [value for value in vars(module).values() if isinstance(value, Game)]
         if not found:
-            raise LoadError(f"{source.module} has no game; put @game(seats=…) above an `async def`")
+            raise LoadError(f"{source.file or source.module} has no game; put @game(seats=…) above one")
         for game in found:
             if games.setdefault(game.name, game) is not game:
                 raise LoadError(f"two games are named {game.name!r}; give one of them another name=")
     return games
 
 
-def _import(source: Source) -> ModuleType:
-    if source.root is not None and source.root not in sys.path:
-        sys.path.insert(0, source.root)
+def _install(roots: list[Root]) -> type[importlib.machinery.SourceFileLoader]:
+    def root_of(path: str) -> Root | None:
+        return next((root for root in roots if (path + os.sep).startswith(root.path + os.sep)), None)
+
+    class CopyLoader(importlib.machinery.SourceFileLoader):
+        """Runs the copy, but has tracebacks name the author's own file. It writes no bytecode."""
+
+        def get_code(self, fullname: str) -> CodeType:
+            root, source = root_of(self.path), self.get_data(self.path)
+            shown = self.path if root is None else root.original + self.path.removeprefix(root.path)
+            compiled = compile(source, shown, "exec", dont_inherit=True)
+            lines = importlib.util.decode_source(source).splitlines(keepends=True)
+            linecache.cache[shown] = (len(source), None, lines, shown)
+            return compiled
+
+    extensions = (importlib.machinery.ExtensionFileLoader, importlib.machinery.EXTENSION_SUFFIXES)
+
+    def find_in_copy(path: str) -> importlib.machinery.FileFinder:
+        root = root_of(path)
+        if root is None or root.path == root.original:
+            raise ImportError
+        return importlib.machinery.FileFinder(path, extensions, (CopyLoader, [".py"]))
+
+    sys.path_hooks.insert(0, find_in_copy)
+    for root in reversed(roots):
+        if root.bundled:
+            importlib.import_module(BUNDLED_PACKAGE).__path__ = [root.path]
+        else:
+            sys.path.insert(0, root.path)
+    return CopyLoader
+
+
+def _import(source: Source, root: Root, loader: type[importlib.machinery.SourceFileLoader]) -> ModuleType:
     if source.file is None:
         return importlib.import_module(source.module)
-    name = source.module
-    known = sys.modules.get(name)
-    if known is not None and getattr(known, "__file__", None) == source.file:
-        return known
+    name, path = source.module, os.path.join(root.path, source.file)
+    if getattr(sys.modules.get(name), "__file__", None) == path:  # another game has imported it
+        return sys.modules[name]
     while name in sys.modules:  # a game in `random.py` must not replace that module
         name += "_"
-    spec = importlib.util.spec_from_file_location(name, source.file)
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader(name, path))
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

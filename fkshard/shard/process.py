@@ -38,7 +38,7 @@ class Launch:
     name: str
     address: str
     identity: bytes
-    sources: list[loader.Source]
+    code: loader.Code
     settings: link.ShardSettings
 
 
@@ -55,7 +55,7 @@ def main(launch: Launch, shared: Any) -> NoReturn:
     socket.setsockopt(zmq.RCVHWM, 0)  # the gateway bounds what it has in flight
     socket.connect(launch.address)
     try:
-        games = loader.load(launch.sources)
+        games = loader.load(launch.code)
         ready = link.encode(link.Ready([announce(game) for game in games.values()]))
     except BaseException as error:
         cause = str(error) if isinstance(error, loader.LoadError) else authors_traceback(error)

@@ -1,0 +1,141 @@
+"""What operators can look at: rooms, and a snapshot of the whole host. Nothing here changes anything."""
+
+import itertools
+from typing import Any
+
+import msgspec
+
+from fkshard.wire import link
+from fkshard.wire.status import RoomDetail, RoomStatus, Waiting
+from fkshard.wire.text import quoted
+
+from ..lobby.lobbies import Lobbies
+from ..routing.directory import Room, State
+from ..routing.shards import Shard
+from ..store.interface import ListEnded, Query, ReadEnded, RoomRow
+from .completion import ANSWER_TIME, Completion
+from .procedures import Declined, Procedures
+
+OLDEST = 10
+RECENT_FAILURES = 20
+ENDED_LISTED = 10_000
+FAILURE_KINDS = (
+    *("wait_timeout", "room_error", "room_suspected", "room_lost"),
+    *("replay_refused", "shard_death", "store_failure", "host_error"),
+)
+
+
+class Diagnosis:
+    def __init__(self, lobbies: Lobbies, completion: Completion, procedures: Procedures) -> None:
+        self._lobbies = lobbies
+        self._router = lobbies.router
+        self._completion = completion
+        self._procedures = procedures
+
+    async def rooms(self, player: str | None, state: str | None) -> list[RoomStatus]:
+        if state == "ended":
+            return [
+                RoomStatus(*_summary(row, None)) for row in await self._read(ListEnded(player, ENDED_LISTED))
+            ]
+        directory = self._router.directory
+        ids = [*directory.rooms, *self._lobbies.by_id] if player is None else directory.rooms_of(player)
+        found = (RoomStatus(*_summary(*self._live(id))) for id in ids)
+        return [room for room in found if state in (None, room.state)]
+
+    async def room(self, id: str) -> RoomDetail:
+        if id in self._router.directory.rooms:
+            return (await self._details([self._router.directory.rooms[id]]))[0]
+        if id in self._lobbies.by_id:
+            row = self._lobbies.by_id[id].row
+        elif (ended := await self._read(ReadEnded(id))) is not None:
+            row = ended[0]
+        else:
+            raise Declined("unknown_room", f"there is no room {quoted(id)}")
+        return RoomDetail(*_summary(row, None), options=row.options, outcome=row.outcome, result=row.result)
+
+    async def snapshot(self, lifecycle: dict[str, Any]) -> dict[str, Any]:
+        router = self._router
+        world, directory = router.world, router.directory
+        asking = self._procedures.start(self._completion.fresh_status())
+        oldest = await self._details(list(itertools.islice(directory.rooms.values(), OLDEST)))
+        status = await asking
+        return {
+            "status": status,
+            "lifecycle": {**lifecycle, "admitting": status.admitting, "operation": status.operation},
+            "gateway": {
+                "connections": len(router.sessions.by_connection),
+                "players": len(router.sessions.by_player),
+                "rooms": len(directory.rooms),
+                "lobbies": len(self._lobbies.by_id),
+                "parked": len(directory.parked),
+                "placing": sum(room.state is State.PLACING for room in directory.rooms.values()),
+                "moving": len(router.moves.under_way),
+                "inputs_in_flight": sum(len(room.inputs) for room in directory.rooms.values()),
+            },
+            "store": {
+                "up": router.delivery.problem is None,
+                "problem": router.delivery.problem,
+                "uncommitted": router.delivery.uncommitted(),
+                "sync": world.settings.sync,
+            },
+            "failures": {f"{kind}_count": world.counts["failures", kind] for kind in FAILURE_KINDS},
+            "recent_failures": list(world.failures)[-RECENT_FAILURES:],
+            "oldest_rooms": oldest,
+        }
+
+    def _live(self, id: str) -> tuple[RoomRow, Room | None]:
+        room = self._router.directory.rooms.get(id)
+        return (self._lobbies.by_id[id].row, None) if room is None else (room.row, room)
+
+    async def _details(self, rooms: list[Room]) -> list[RoomDetail]:
+        """A shard that does not answer in time leaves `waiting` empty."""
+        replies: list[link.Described | None] = []
+        owners = list({room.owner: None for room in rooms if room.owner is not None})
+        for shard in owners:
+            self._describe(shard, [room.epoch for room in rooms if room.owner is shard], replies)
+        await self._procedures.until(lambda: len(replies) == len(owners))
+        waiting: dict[int, list[Waiting]] = {}
+        for reply in replies:
+            waiting |= reply.rooms if reply else {}
+        details = []
+        for room in rooms:
+            row = msgspec.structs.replace(room.row)
+            row.stop_clock(room.owner.time if room.owner else None)
+            details.append(
+                RoomDetail(
+                    *_summary(row, room),
+                    options=row.options,
+                    steps=room.steps,
+                    now=round(row.clock, 3),
+                    waiting=waiting.get(room.epoch, []),
+                    reason=room.reason or (room.held.reason if room.held else None),
+                    outcome=row.outcome,
+                    result=row.result,
+                )
+            )
+        return details
+
+    def _describe(self, shard: Shard, epochs: list[int], replies: list[link.Described | None]) -> None:
+        self._router.questions.ask(shard, lambda n: link.Describe(n, epochs), ANSWER_TIME, replies.append)
+
+    async def _read(self, query: Query) -> Any:
+        found: list[Any] = []
+        if self._router.delivery.problem is None:
+            self._router.delivery.read(query, found.append)
+            await self._procedures.until(lambda: found, 10)
+        if not found or isinstance(found[0], Exception):
+            cause = found[0] if found else self._router.delivery.problem or "it does not answer"
+            raise Declined("unavailable", f"the store cannot be read: {cause}")
+        return found[0]
+
+
+def _summary(row: RoomRow, room: Room | None) -> tuple[str, str, str | None, str | None, str, Any]:
+    if room is None or room.state is State.ENDED:
+        state = "lobby" if row.outcome is None else "ended"
+    elif room.state is State.PARKED or room.paused:
+        state = "parked"
+    elif room.state is State.PLACING:
+        state = "moving" if room.steps > 1 else "running"
+    else:
+        state = "moving" if room.move is not None and room.move.is_under_way else "running"
+    return row.id, row.game, room.owner.name if room and room.owner else None, row.release, state, row.seats

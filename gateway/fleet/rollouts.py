@@ -1,0 +1,208 @@
+"""Changes which processes make up the fleet: rollouts, rolling restarts and scaling, one at a time."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable
+
+from fkshard.scheduler.tasks import Task
+from fkshard.wire.status import RolloutResult, WaitResult
+
+from ..routing.router import Router
+from ..routing.shards import Life, Role, Shard
+from ..store.interface import Save
+from ..world import log
+from .drains import Drains
+from .procedures import Declined, Procedures
+from .supervisor import Supervisor
+
+
+@dataclasses.dataclass
+class Change:
+    """An operation in progress. It goes on when its caller's timeout has passed."""
+
+    name: str
+    release: str | None = None
+    task: Task[None] | None = None
+    forerunners: list[Shard] = dataclasses.field(default_factory=list)
+    error: str | None = None
+    over: bool = False
+
+
+class Rollouts:
+    def __init__(
+        self,
+        router: Router,
+        supervisor: Supervisor,
+        drains: Drains,
+        procedures: Procedures,
+    ) -> None:
+        self._router = router
+        self._supervisor = supervisor
+        self._drains = drains
+        self._procedures = procedures
+        self._latest: Change | None = None
+
+    @property
+    def running(self) -> Change | None:
+        return None if self._latest is None or self._latest.over else self._latest
+
+    def require_none(self) -> None:
+        if self.running is not None:
+            raise Declined("conflict", f"a {self.running.name} is still running; wait for it to end")
+
+    def cancel(self, why: str) -> None:
+        change = self.running
+        if change is not None and change.task is not None:
+            change.task.cancel()
+            change.error, change.over = why, True
+            for shard in self._router.shards:
+                if shard.role is Role.CANDIDATE:
+                    self._supervisor.retire(shard)
+
+    async def rollout(self, release: str, timeout: float, move: bool, take_over: bool) -> RolloutResult:
+        if take_over and self.running is not None and self.running.release is not None:
+            self.cancel(f"a rollout to {release} took over")
+        change = self._begin(Change("rollout", release), lambda change: self._roll(change, release, move))
+        await self._procedures.until(lambda: change.over, timeout)
+        shards = self._router.shards
+        state = "done" if change.error is None else "partial" if change.forerunners else "unchanged"
+        if not change.over:
+            state = "running"
+            self._router.world.fail("wait_timeout", f"the rollout goes on after its timeout of {timeout:g} s")
+        held = self._drains.held([shard for shard in shards if shard.role is Role.LINGERING])
+        return RolloutResult(state, shards.release if state == "unchanged" else release, held, change.error)
+
+    async def restart(self, shard: Shard | None, timeout: float) -> WaitResult:
+        async def in_turn(change: Change) -> None:
+            for name in [each.name for each in self._supervisor.workers] if shard is None else [shard.name]:
+                old = self._router.shards.named(name)
+                if old is not None and not await self._replace(change, name, old.release, move=True):
+                    return
+            if shard is None:
+                self._drains.undrain(None)
+            else:
+                self._router.placement.retry_parked(shelved=True)
+
+        if shard is not None and shard.role is Role.QUARANTINE:
+            raise Declined("conflict", f"{shard.name} exits by itself once its suspects are cleared")
+        return await self._await_exits(self._begin(Change("restart"), in_turn), timeout)
+
+    async def scale(self, count: int, timeout: float) -> WaitResult:
+        async def resize(change: Change) -> None:
+            supervisor, shards = self._supervisor, self._router.shards
+            for shard in supervisor.workers[count:]:
+                self._see_off(change, shard, move=True)
+            for number in range(count):
+                name = f"shard-{number}"
+                known = shards.named(name)
+                if (known is None or known.role is not Role.WORKER) and not await self._add(change, name):
+                    return
+
+        return await self._await_exits(self._begin(Change("scale"), resize), timeout)
+
+    def _begin(self, change: Change, steps: Callable[[Change], Awaitable[None]]) -> Change:
+        async def run() -> None:
+            try:
+                await steps(change)
+            finally:
+                change.over = True
+
+        self.require_none()
+        self._latest = change
+        change.task = self._procedures.start(run())
+        return change
+
+    async def _await_exits(self, change: Change, timeout: float) -> WaitResult:
+        def is_done() -> bool:
+            gone = all(shard.life is Life.DEAD and not shard.orphans for shard in change.forerunners)
+            return change.over and (gone or change.error is not None)
+
+        completed = await self._procedures.until(is_done, timeout)
+        held = self._drains.held(change.forerunners)
+        result = self._drains.result(completed, timeout, {}, held, f"the {change.name}")
+        if change.error is not None:
+            result.completed, result.error = False, change.error
+        return result
+
+    async def _roll(self, change: Change, release: str, move: bool) -> None:
+        router = self._router
+        for name in [shard.name for shard in self._supervisor.workers]:
+            if not await self._replace(change, name, release, move):
+                return
+        # Rooms that earlier rollouts left behind get their chance on this code too.
+        earlier = [s for s in router.shards if s.role is Role.LINGERING and s not in change.forerunners]
+        for shard in earlier if move else ():
+            router.moves.empty(shard)
+        await self._procedures.until(
+            lambda: all(self._is_through(s) for s in (*earlier, *change.forerunners))
+        )
+        log.info("the rollout of release %s is done", release)
+
+    async def _start(self, change: Change, name: str, release: str) -> Shard | None:
+        """A shard that has loaded its games and takes no rooms yet, or `None` if it could not."""
+        supervisor = self._supervisor
+        shard = supervisor.launch(supervisor.free_name(f"{name}-next"), release, Role.CANDIDATE, name)
+        await self._procedures.until(lambda: shard.id in supervisor.announced or shard.life is Life.DEAD)
+        change.error = shard.problem
+        return None if shard.life is Life.DEAD else shard
+
+    def _install(self, shard: Shard, name: str, role: Role) -> None:
+        forerunner = self._router.shards.named(name)
+        if forerunner is not None:
+            forerunner.name = self._supervisor.free_name(f"{name}-old")
+        shard.name, shard.role, shard.drain_on_start = name, role, role is not Role.WORKER
+        self._supervisor.admit(shard)
+
+    async def _add(self, change: Change, name: str) -> bool:
+        shard = await self._start(change, name, self._router.shards.release)
+        if shard is not None:
+            self._install(shard, name, Role.WORKER)
+        return shard is not None
+
+    async def _replace(self, change: Change, name: str, release: str, move: bool) -> bool:
+        """Make before break: the old shard is touched only once its replacement has loaded the games."""
+        supervisor, shards = self._supervisor, self._router.shards
+        if not supervisor.may_linger:
+            change.error = (
+                f"{supervisor.most_lingering} shards are still finishing rooms on older code, which is the "
+                "limit; wait for those rooms, or end them"
+            )
+            return False
+        new = await self._start(change, name, release)
+        if new is None:
+            return False
+        old = shards.named(name)  # by now it may have crashed and been replaced
+        if change.release is not None and not change.forerunners:
+            self._switch_to(release, move)
+        role = Role.LINGERING if old is None else old.role
+        if old is not None:
+            self._see_off(change, old, move)
+            old.successor = new
+        self._install(new, name, role)
+        await self._procedures.until(lambda: old is None or self._is_through(old))
+        return True
+
+    def _switch_to(self, release: str, move: bool) -> None:
+        router = self._router
+        router.shards.release = release
+        for room in router.directory.rooms.values():
+            row = room.row
+            pinned = not move and row.release != release
+            if room.move is not None and not move:
+                router.moves.call_off(room)
+            if pinned or row.pinned or row.held_from is not None:
+                row.pinned, row.held_from, room.held = pinned, release if pinned else None, None
+                router.delivery.write(Save(row))
+
+    def _see_off(self, change: Change, shard: Shard, move: bool) -> None:
+        change.forerunners.append(shard)
+        if not shard.is_up:
+            return self._supervisor.retire(shard)
+        shard.role = Role.LINGERING
+        shard.become(Life.DRAINING)
+        shard.to_move = None
+        if move:
+            self._router.moves.empty(shard)
+
+    def _is_through(self, shard: Shard) -> bool:
+        """All that can move has moved, and the shard is gone if that left it empty."""
+        return self._router.moves.is_settled(shard) and (shard.life is Life.DEAD or bool(shard.rooms))

@@ -1,0 +1,256 @@
+"""Keeps the shards alive: starts them, hears them, replaces the dead and the hung, retires the empty."""
+
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
+
+from fkshard.wire import link, slate
+
+from ..routing.directory import State
+from ..routing.router import Router
+from ..routing.shards import Life, Role, Shard
+from ..store.interface import Expire, Heard
+from ..world import Launch, log
+
+START_TIMEOUT = 120.0
+EXIT_TIMEOUT = 5.0
+MOST_BACK_OFF = 10.0
+RETRY_RELEASE = 30.0
+PROBATION = 5.0
+"""A suspect that has had nothing to do for this long is cleared too."""
+
+
+class Supervisor:
+    def __init__(
+        self, router: Router, term: int, releases: Container[str], on_change: Callable[[], None]
+    ) -> None:
+        self._router = router
+        self._world = router.world
+        self._shards = router.shards
+        self._last_id = term << 32
+        self._releases = releases
+        self._on_change = on_change
+        self._failed_starts: Counter[str] = Counter()
+        self._unstartable: set[str] = set()
+        self._ended_before = 0
+        self.beat_every = min(self._world.settings.shard_timeout / 5, 1.0)
+        self.announced: dict[int, list[link.GameInfo]] = {}
+        self.leaving: dict[int, Shard] = {}
+        """Shards that are out of the fleet, and whose process has not ended yet."""
+        self.fatal: str | None = None
+        """Why the host cannot start."""
+        self.closing = False
+
+    def start(self) -> None:
+        for number in range(self._world.settings.workers):
+            self.launch(f"shard-{number}", self._shards.release, Role.WORKER)
+        self._world.later(self.beat_every, self._beat)
+
+    @property
+    def workers(self) -> list[Shard]:
+        found = [shard for shard in self._shards if shard.role is Role.WORKER]
+        return sorted(found, key=lambda shard: (len(shard.name), shard.name))
+
+    @property
+    def most_lingering(self) -> int:
+        return max(8, 4 * len(self.workers))
+
+    @property
+    def may_linger(self) -> bool:
+        return sum(shard.role is Role.LINGERING for shard in self._shards) < self.most_lingering
+
+    def free_name(self, wanted: str) -> str:
+        names = (wanted if number == 1 else f"{wanted}{number}" for number in range(1, 10_000))
+        return next(name for name in names if self._shards.named(name) is None)
+
+    def launch(self, name: str, release: str, role: Role, called: str | None = None) -> Shard:
+        """`called` is the name that the process logs under, if it is to take another one later."""
+        self._last_id += 1
+        shard = self._shards.by_id[self._last_id] = Shard(self._last_id, name, release, role, self._world.now)
+        shard.drain_on_start = role in (Role.LINGERING, Role.QUARANTINE)
+        self._world.effects.launches.append(Launch(shard.id, called or name, release))
+        return shard
+
+    def launched(self, id: int, pid: int, shared: Sequence[float]) -> None:
+        shard = self._shards.by_id.get(id) or self.leaving[id]
+        shard.pid, shard.slate = pid, shared
+
+    def provide(self, release: str) -> bool:
+        shards = [s for s in self._shards if s.release == release and s.role is not Role.QUARANTINE]
+        if any(shard.life is Life.STARTING and not self._failed_starts[shard.name] for shard in shards):
+            return True
+        if release == self._shards.release or any(shard.is_up for shard in shards):
+            return False
+        return self.may_linger and self._launch_extra(f"old-{release[:6]}", release, Role.LINGERING)
+
+    def provide_quarantine(self, release: str) -> bool:
+        if any(shard.role is Role.QUARANTINE and shard.release == release for shard in self._shards):
+            return True
+        return self._launch_extra("quarantine", release, Role.QUARANTINE)
+
+    def _launch_extra(self, name: str, release: str, role: Role) -> bool:
+        if self.closing or release not in self._releases or release in self._unstartable:
+            return False
+        self.launch(self.free_name(name), release, role)
+        return True
+
+    def ready(self, shard: Shard, games: list[link.GameInfo]) -> None:
+        router = self._router
+        self.announced[shard.id] = games
+        shard.heard_at, shard.missed = self._world.now, 0
+        if router.delivery.problem is not None:
+            shard.unsent.append(link.Pause(True))
+        if shard.role is not Role.CANDIDATE:
+            self.admit(shard)
+
+    def admit(self, shard: Shard) -> None:
+        """Let a shard that has loaded its games take rooms."""
+        router = self._router
+        shard.become(Life.DRAINING if shard.drain_on_start else Life.SERVING)
+        self._failed_starts.pop(shard.name, None)
+        if shard.role is Role.LINGERING:
+            router.moves.empty(shard)
+        if shard.release == self._shards.release:
+            self._shards.games = {game.name: game for game in self.announced[shard.id]}
+        self._shards.ask_status(shard)
+        if all(worker.is_up for worker in self.workers):
+            router.placement.open = True
+        log.info("%s is up: pid %s, release %s", shard.name, shard.pid, shard.release)
+        if shard.role is not Role.QUARANTINE:
+            router.placement.retry_parked()
+        self.changed()
+
+    def changed(self) -> None:
+        self._router.placement.shards_changed()
+        self._on_change()
+
+    def exited(self, id: int, how: str) -> None:
+        if self.leaving.pop(id, None) is None and id in self._shards.by_id:
+            self.lose(self._shards.by_id[id], how, gone=True)
+
+    def lose(self, shard: Shard, how: str, detail: str = "", *, gone: bool = False) -> None:
+        """Give a shard up. Its epochs end here, so it can do no harm even if it is not dead."""
+        if shard.life is Life.DEAD:
+            return
+        world, started, was_draining = self._world, shard.is_up, shard.life is Life.DRAINING
+        shard.problem = f"{shard.name} {how}\n{detail}".rstrip()
+        self._remove(shard, gone)
+        if not gone:
+            world.effects.kills.append(shard.id)
+        if not started and not self._router.placement.open and shard.role is Role.WORKER:
+            self.fatal = self.fatal or f"the games could not start: {shard.problem}"
+            return
+        world.fail("shard_death", f"{shard.name} {how}", detail=detail, shard=shard.name)
+        if shard.role is Role.WORKER and not self.closing:
+            shard.drain_on_start = shard.drain_on_start if not started else was_draining
+            self._replace(shard, started)
+        elif not started and shard.role is not Role.CANDIDATE:
+            self._shun(shard.release)
+        self._router.shard_lost(shard, how)
+        self.changed()
+
+    def _replace(self, dead: Shard, had_started: bool) -> None:
+        def again() -> None:
+            self._shards.by_id.pop(dead.id, None)
+            if dead.role is Role.WORKER and not self.closing:
+                self._world.counts["restarts",] += 1
+                dead.successor = heir = self.launch(dead.name, self._shards.release, Role.WORKER)
+                heir.drain_on_start = dead.drain_on_start
+                heir.to_move = None if dead.to_move is None else {}
+
+        self._failed_starts[dead.name] += not had_started
+        failures = self._failed_starts[dead.name]
+        if failures <= 1:
+            again()
+        else:
+            self._shards.by_id[dead.id] = dead
+            self._world.later(min(0.125 * 2 ** min(failures, 10), MOST_BACK_OFF), again)
+
+    def _shun(self, release: str) -> None:
+        def forgive() -> None:
+            self._unstartable.discard(release)
+            self._router.placement.retry_parked()
+
+        self._unstartable.add(release)
+        self._world.later(RETRY_RELEASE, forgive)
+
+    def retire(self, shard: Shard) -> None:
+        """End a shard that has no rooms."""
+        if shard.is_up:
+            self._world.effects.work.append((shard.id, link.encode(link.Work(shard.sent + 1, [link.Exit()]))))
+        self._world.later(EXIT_TIMEOUT if shard.is_up else 0, lambda: self._insist(shard))
+        self._remove(shard, gone=shard.life is Life.DEAD)
+        shard.role = Role.LINGERING
+        self._router.questions.shard_lost(shard)
+
+    def _insist(self, shard: Shard) -> None:
+        if shard.id in self.leaving:
+            self._world.effects.kills.append(shard.id)
+
+    def _remove(self, shard: Shard, gone: bool) -> None:
+        if shard.life is not Life.DEAD:
+            shard.become(Life.DEAD)
+        self._shards.by_id.pop(shard.id, None)
+        self.announced.pop(shard.id, None)
+        if not gone:
+            self.leaving[shard.id] = shard
+
+    def tend(self) -> None:
+        """Clear the suspects that have got past their input, and retire extra shards that are empty."""
+        placement = self._router.placement
+        for shard in self._shards:
+            if shard.role is Role.WORKER or not shard.is_up:
+                continue
+            if shard.role is Role.QUARANTINE:
+                self._clear_suspects(shard)
+            if not shard.load and not shard.unsent and shard.acked == shard.sent and shard.status.idle:
+                if placement.may_need(shard):
+                    placement.shards_changed()
+                    continue
+                was_capped = not self.may_linger
+                self.retire(shard)
+                if was_capped:
+                    placement.retry_parked()
+
+    def _clear_suspects(self, shard: Shard) -> None:
+        for room in shard.rooms.values():
+            if room.strike is None or room.state is not State.RUNNING or room.inputs or room.calling:
+                continue
+            if room.steps > room.strike or self._world.now > room.placed_at + PROBATION:
+                room.strike, room.strikes = None, 0
+                shard.to_move = (shard.to_move or {}) | {room: None}
+        rooms = shard.rooms.values()
+        if rooms and all(room.strike is None for room in rooms):
+            homes = (self._shards.least_loaded(shard.release, life) for life in (Life.SERVING, Life.DRAINING))
+            if not any(homes) or all(room.held for room in rooms):  # they have nowhere else to go
+                shard.role = Role.LINGERING
+                self._router.placement.shards_changed()
+
+    def _beat(self) -> None:
+        """Silence is counted in beats, so a stall of the gateway's own condemns no shard."""
+        world, router = self._world, self._router
+        world.later(self.beat_every, self._beat)
+        for shard in self._shards:
+            shard.missed += 1
+            silence = (shard.missed - 1) * self.beat_every
+            if shard.life is Life.STARTING and silence >= START_TIMEOUT:
+                self.lose(shard, f"did not load its games within {START_TIMEOUT:g} s")
+            elif shard.is_up and silence >= world.settings.shard_timeout - 1e-6 and not self._may_step(shard):
+                self.lose(shard, f"did not answer for {silence:g} s")
+            elif shard.is_up:
+                self._shards.ask_status(shard)
+        if router.delivery.problem is None:
+            self._keep_house()
+
+    def _may_step(self, shard: Shard) -> bool:
+        """Whether it is in a step that the guard has not had its chance to interrupt."""
+        running_for = self._world.now - shard.slate[slate.STARTED]
+        return bool(shard.slate[slate.EPOCH]) and running_for < self._world.settings.step_limit + 1
+
+    def _keep_house(self) -> None:
+        world, delivery = self._world, self._router.delivery
+        if self._router.directory.live:
+            delivery.write(Heard({shard.id: shard.time for shard in self._shards if shard.time is not None}))
+        ended = sum(count for key, count in world.counts.items() if key[0] == "ended")
+        most = 20 + 2 * (ended - self._ended_before)  # a little at a time, and faster than rooms end
+        delivery.write(Expire(world.wall() - world.settings.keep_days * 86_400, most))
+        self._ended_before = ended
