@@ -1,1 +1,5 @@
-"""Play."""
+"""`fkshard play`."""
+
+
+def play() -> None:
+    """Play a game in the terminal."""

@@ -1,0 +1,261 @@
+"""Operates a running host from Python. Every method blocks, and may be called from any thread."""
+
+import datetime
+import http.client
+import logging
+import os
+import threading
+import time
+import urllib.parse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from .wire.endpoints import ADMIN_TOKEN_FILE, no_host, read_endpoints
+from .wire.status import (
+    CompletionStatus,
+    Failure,
+    FleetStatus,
+    HeldRoom,
+    RolloutResult,
+    RoomDetail,
+    RoomStatus,
+    ShardStatus,
+    WaitResult,
+)
+
+__all__ = [
+    "Admin",
+    "AdminError",
+    "CompletionStatus",
+    "Failure",
+    "FleetStatus",
+    "HeldRoom",
+    "RolloutResult",
+    "RoomDetail",
+    "RoomStatus",
+    "ShardStatus",
+    "WaitResult",
+]
+
+_T = TypeVar("_T")
+_Timeout = float | datetime.timedelta
+_PATIENCE = 30.0
+"""How much longer than a command's own timeout the host may take to reply."""
+_EXIT_TIME = 15.0
+
+_log = logging.getLogger("fkshard.admin")
+
+
+class AdminError(Exception):
+    """The host could not be reached (`code` is `unreachable`), or declined the command."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class _Failures(msgspec.Struct):
+    failures: list[Failure]
+    last: int
+
+
+class Admin:
+    """Finds the host through its data folder, or by its admin URL and token.
+
+    With `data` the host is looked up for each call, so one `Admin` outlives restarts.
+    """
+
+    def __init__(
+        self, data: str | os.PathLike[str] | None = None, *, url: str | None = None, token: str | None = None
+    ) -> None:
+        if url is not None and urllib.parse.urlsplit(url).scheme not in ("http", "https"):
+            raise ValueError(f"url is {url!r}; it must be the admin port's, such as http://127.0.0.1:7702")
+        self._data = Path(data or os.environ.get("FKSHARD_DATA") or ".fkshard").expanduser().absolute()
+        self._url = url
+        self._token = token
+        self._closed = threading.Event()
+
+    def __enter__(self) -> "Admin":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop calling the `on_failure` callbacks."""
+        self._closed.set()
+
+    def get_completion_status(self) -> FleetStatus:
+        """Asked afresh. It is `partial`, and not idle, if a shard takes over a second to answer."""
+        return self._call("status", FleetStatus)
+
+    def is_idle(self) -> bool:
+        return self.get_completion_status().idle
+
+    def get_snapshot(self) -> dict[str, Any]:
+        """A best-effort diagnosis, as plain data. It changes nothing."""
+        return self._call("snapshot", dict[str, Any])
+
+    def rooms(self, room: str | None = None, *, player: str | None = None, state: str | None = None) -> Any:
+        """A list of `RoomStatus`, or with `room` that room's `RoomDetail`. Ended rooms only by `state`."""
+        if room is not None:
+            return self._call("rooms", RoomDetail, room=room)
+        return self._call("rooms", dict[str, list[RoomStatus]], player=player, state=state)["rooms"]
+
+    def wait_for_completion(self, timeout: _Timeout = 30, shard: str | None = None) -> WaitResult:
+        """Wait for idle, leaving admission open. A timeout cancels nothing, and does not raise."""
+        return self._call("wait", WaitResult, timeout=_seconds(timeout), shard=shard)
+
+    def drain(
+        self,
+        shard: str | None = None,
+        timeout: _Timeout = 30,
+        *,
+        move: bool = True,
+        on_timeout: Literal["keep", "park", "abort"] = "keep",
+    ) -> WaitResult:
+        """Close admission, move the shard's rooms away or let them finish, and wait."""
+        seconds = _seconds(timeout)
+        return self._call("drain", WaitResult, shard=shard, timeout=seconds, move=move, on_timeout=on_timeout)
+
+    def undrain(self, shard: str | None = None) -> FleetStatus:
+        """Reopen admission, and resume parked rooms."""
+        return self._call("undrain", FleetStatus, shard=shard)
+
+    def scale(self, workers: int, timeout: _Timeout = 30) -> WaitResult:
+        return self._call("scale", WaitResult, workers=workers, timeout=_seconds(timeout))
+
+    def restart(self, shard: str | None = None, timeout: _Timeout = 30) -> WaitResult:
+        """Replace the shard, or each in turn, with a new process on the same release."""
+        return self._call("restart", WaitResult, shard=shard, timeout=_seconds(timeout))
+
+    def rollout(self, timeout: _Timeout = 30, *, move: bool = True, to: str | None = None) -> RolloutResult:
+        """Replace each shard in turn with the code now on disk, or with the kept release `to`."""
+        return self._call("rollout", RolloutResult, timeout=_seconds(timeout), move=move, to=to)
+
+    def shutdown(self, wait: bool = True, timeout: _Timeout = 30) -> WaitResult:
+        """Drain the fleet, park what is left, and return once the host has gone.
+
+        The result is true if every game finished. `wait=False` parks them at once.
+        """
+        endpoints = None if self._url else read_endpoints(self._data)
+        url, _ = self._find()
+        result = self._call("stop", WaitResult, timeout=_seconds(timeout) if wait else 0)
+        deadline = time.monotonic() + _EXIT_TIME
+        while _is_running(endpoints["pid"]) if endpoints else _responds(url):
+            if time.monotonic() > deadline:
+                raise AdminError("unavailable", f"the host is still there {_EXIT_TIME:g} s after it stopped")
+            time.sleep(0.02)
+        return result
+
+    def end(self, room: str) -> dict[str, Any]:
+        """End a room as `aborted`."""
+        return self._call("end", dict[str, Any], room=room)
+
+    def kick(self, player: str) -> dict[str, Any]:
+        """Close a player's connection. They keep their seats, and may come back."""
+        return self._call("kick", dict[str, Any], player=player)
+
+    def notice(self, text: str) -> dict[str, Any]:
+        """Send a text to every connected player."""
+        return self._call("notice", dict[str, Any], text=text)
+
+    def on_failure(self, callback: Callable[[Failure], object]) -> Callable[[], None]:
+        """From now on, call back on another thread with each room error, shard death, wait timeout and
+        the like. Returns a function that stops it."""
+        cancelled = threading.Event()
+        after = self._call("failures", _Failures).last
+        arguments = callback, after, cancelled
+        threading.Thread(target=self._follow, args=arguments, name="fkshard-failures", daemon=True).start()
+        return cancelled.set
+
+    def _follow(self, callback: Callable[[Failure], object], after: int, cancelled: threading.Event) -> None:
+        while not (cancelled.is_set() or self._closed.is_set()):
+            try:
+                failures = self._call("failures", _Failures, after=after, timeout=10).failures
+            except AdminError:
+                failures = []
+            for failure in failures:
+                after = failure.number
+                try:
+                    if not (cancelled.is_set() or self._closed.is_set()):
+                        callback(failure)
+                except Exception:
+                    _log.exception("an on_failure callback raised")
+            if not failures:  # the host may be restarting
+                cancelled.wait(0.2)
+
+    def _find(self) -> tuple[str, str]:
+        token = self._token or os.environ.get("FKSHARD_ADMIN_TOKEN")
+        if self._url is not None:
+            return self._url, token or ""
+        try:
+            endpoints = read_endpoints(self._data)
+            if endpoints is None:
+                raise AdminError("unreachable", no_host(self._data))
+            return endpoints["admin"], self._token or (self._data / ADMIN_TOKEN_FILE).read_text()
+        except (OSError, ValueError, KeyError) as error:
+            raise AdminError("unreachable", f"the data folder {self._data} cannot be read: {error}") from None
+
+    def _call(self, command: str, result: type[_T], **arguments: Any) -> _T:
+        url, token = self._find()
+        given = {name: value for name, value in arguments.items() if value is not None}
+        headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
+        seconds = given.get("timeout", 0) + _PATIENCE
+        try:
+            status, body = _request(
+                url, "POST", f"/api/{command}", seconds, msgspec.json.encode(given), headers
+            )
+        except ConnectionRefusedError:
+            raise AdminError("unreachable", no_host(self._url or self._data)) from None
+        except (OSError, http.client.HTTPException) as error:
+            raise AdminError("unreachable", f"the host at {url} did not reply: {error}") from None
+        except ValueError as error:
+            raise AdminError("bad_request", f"the request cannot be sent: {type(error).__name__}") from None
+        try:
+            if status == 200:
+                return msgspec.json.decode(body, type=result)
+            problem = msgspec.json.decode(body, type=dict[str, str])
+            raise AdminError(problem["code"], problem["message"])
+        except (msgspec.DecodeError, KeyError):
+            raise AdminError("unreachable", f"{url} is not an fkshard admin port (HTTP {status})") from None
+
+
+def _request(
+    url: str, method: str, path: str, timeout: float, body: bytes | None, headers: dict[str, str]
+) -> tuple[int, bytes]:
+    parts = urllib.parse.urlsplit(url)
+    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+    connection = kind(parts.netloc, timeout=timeout)
+    try:
+        connection.request(method, parts.path.rstrip("/") + path, body, headers)
+        response = connection.getresponse()
+        return response.status, response.read()
+    finally:
+        connection.close()
+
+
+def _responds(url: str) -> bool:
+    try:
+        return _request(url, "GET", "/healthz", 1, None, {})[0] == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _is_running(pid: int) -> bool:
+    """A process that has exited, and that its parent has not waited for, is not."""
+    try:
+        os.kill(pid, 0)
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][:1] != "Z"
+    except OSError:
+        return False
+
+
+def _seconds(timeout: _Timeout) -> float:
+    seconds = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else float(timeout)
+    if not seconds >= 0:
+        raise ValueError(f"timeout is {timeout}; it must be 0 or more seconds")
+    return min(seconds, 10.0**9)

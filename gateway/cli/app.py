@@ -1,0 +1,35 @@
+"""Gathers the commands."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from . import operate, serve
+from .play import play
+
+app = typer.Typer(
+    help="A host for turn-based multiplayer games, where a game in progress outlives its process.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fkshard {version('fkshard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+app.command()(serve.serve)
+app.command()(play)
+for command in operate.COMMANDS:
+    app.command(rich_help_panel="Operating a running host")(command)

@@ -1,0 +1,90 @@
+"""`fkshard serve`. Its flags are made from the declared settings."""
+
+import inspect
+import logging
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..settings import FIELDS, Settings
+from .locate import give_up, load_settings
+
+if TYPE_CHECKING:
+    from ..routing.shards import Shards
+
+
+def serve(games: list[str] | None = None, **flags: object) -> None:
+    """Run the host. Each flag is also a key in fkshard.toml and a variable FKSHARD_<NAME>."""
+    settings = load_settings(flags)
+
+    import uvloop
+
+    from fkshard.shard.process import LOG_FORMAT
+
+    from ..fleet.releases import BadGame
+    from ..host import Host, HostError
+    from ..store.interface import StoreError
+
+    logging.basicConfig(level=logging.INFO, format=LOG_FORMAT.format(process="gateway"))
+    logging.getLogger("picows").setLevel(logging.WARNING)
+    host = Host(settings, games or [], lambda endpoints, shards: _greet(settings, endpoints, shards))
+    try:
+        uvloop.run(host.run())
+    except (HostError, StoreError, BadGame) as error:
+        give_up(str(error))
+
+
+def _greet(settings: Settings, endpoints: dict[str, Any], shards: "Shards") -> None:
+    program = sys.argv[0]
+    on_path = shutil.which("fkshard")
+    command = ["fkshard" if on_path and os.path.samefile(on_path, program) else _shortest(program), "play"]
+    command += [name for name, game in shards.games.items() if game.public][:1]
+    if settings.data != Settings.data:
+        command += ["--data", settings.data]
+    print(
+        f"\nfkshard serves {', '.join(shards.games)} on {settings.workers} shards\n"
+        f"  players  {endpoints['ws']}\n"
+        f"  bots     {endpoints['zmq']}\n"
+        f"  admin    {endpoints['admin']}\n"
+        f"  data     {settings.data}\n\n"
+        f"To play, in another terminal in this folder:\n  {shlex.join(command)}\n",
+        flush=True,
+    )
+
+
+def _shortest(program: str) -> str:
+    path = Path(program).absolute()
+    return str(path.relative_to(Path.cwd())) if Path.cwd() in path.parents[1:] else str(path)
+
+
+def _flag(name: str) -> inspect.Parameter:
+    field, flag = FIELDS[name], "--" + name.replace("_", "-")
+    default = str(field.metadata.get("shown", field.default)).lower()
+    about = field.metadata["about"].replace("`", "")
+    # Values are passed on as text, so that a flag, a variable and a key are read and refused alike.
+    annotation: Any
+    if field.type is bool:
+        annotation = Annotated[
+            bool | None, typer.Option(f"{flag}/--no-{flag[2:]}", help=about, show_default=default)
+        ]
+    else:
+        kind = "TEXT" if field.type is str else "N"
+        annotation = Annotated[str | None, typer.Option(flag, help=about, show_default=default, metavar=kind)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+_GAMES = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[GAME]...", help="A .py file or a module.", show_default="the bundled games"),
+]
+_PARAMETERS = [
+    inspect.Parameter("games", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=_GAMES),
+    *(_flag(name) for name, field in FIELDS.items() if "secret" not in field.metadata),
+]
+serve.__signature__ = inspect.Signature(_PARAMETERS)  # type: ignore[attr-defined]
+serve.__annotations__ = {parameter.name: parameter.annotation for parameter in _PARAMETERS}

@@ -1,0 +1,172 @@
+"""The whole gateway as one object that takes events and returns effects. It touches no socket or file."""
+
+import traceback
+from collections.abc import Container
+
+from fkshard.wire import link, messages, requests, values
+from fkshard.wire.messages import Error, Refusal, peer_of
+
+from .fleet.commands import Commands
+from .fleet.supervisor import Supervisor
+from .lobby import listing
+from .lobby.desk import Desk
+from .lobby.lobbies import Lobbies
+from .routing.router import Router
+from .routing.sessions import Session
+from .routing.shards import Life
+from .store.interface import Opened
+from .world import Effects, World
+
+_FATAL = ("unauthorized", "bad_version")
+
+
+class Gateway:
+    """The driver sets `world.now`, reports what has happened, and then carries out `take_effects()`."""
+
+    def __init__(self, world: World, opened: Opened, release: str, releases: Container[str]) -> None:
+        self.world = world
+        world.last_failure = opened.term * 10**9  # so that their numbers keep rising across restarts
+        self.router = router = Router(world, opened, release, self._gone)
+        self.lobbies = Lobbies(router)
+        self._desk = Desk(self.lobbies, opened.secret)
+        self.supervisor = Supervisor(router, opened.term, releases, self._shards_changed)
+        self.commands = Commands(self.lobbies, self.supervisor, releases, opened.term)
+        router.placement.provider = self.supervisor
+        self._sessions = router.sessions
+        self._rooms = router.directory.rooms
+        for row, _ in opened.rooms:
+            if row.release is None:
+                self.lobbies.restore(row)
+        self.supervisor.start()
+
+    def received(self, connection: int, frame: bytes, binary: bool) -> None:
+        sessions = self._sessions
+        session = sessions.by_connection.get(connection) or sessions.open(connection, binary)
+        if not session.greeted:
+            session.peer = peer_of(connection, binary)
+        errors = []
+        for request in requests.decode(frame, binary):
+            if session.over:
+                break
+            try:
+                if request.ref is not None:
+                    _require_ref(request)
+                if type(request) is requests.Answer and session.greeted:
+                    room = self._rooms.get(request.room)
+                    if room is not None and not room.paused and session.allowance >= 0:
+                        self.router.forwarding.answer(session, request, room)
+                        continue
+                self._serve(session, request)
+            except Refusal as refusal:
+                error = refusal.reply(request, getattr(request, "room", None))
+                if refusal.code in _FATAL:
+                    sessions.hang_up(session, error)
+                else:
+                    errors.append(error)
+                    if type(request) is requests.Answer and refusal.code != "rate_limited":
+                        sessions.charge_late(session.peer)
+            except Exception:
+                self.world.fail("host_error", "a request could not be served", detail=traceback.format_exc())
+                errors.append(Error("unavailable", "the host failed to serve this", ref=request.ref))
+        if errors:
+            self.world.send(session.peer, *errors)
+
+    def _serve(self, session: Session, request: requests.Request | Error) -> None:
+        router, send = self.router, self.world.send
+        free = isinstance(request, requests.Answer) and request.room in self._rooms
+        self._sessions.charge(session, 0 if free or self._is_homecoming(session, request) else 1)
+        match request:
+            case Error():
+                raise Refusal(request.code, request.message)
+            case requests.Hello() if not session.greeted:
+                token = self._sessions.greet(session, request)
+                rooms = router.directory.rooms_of(session.player)
+                send(session.peer, messages.Welcome(session.player, token, rooms, ref=request.ref))
+                self.lobbies.presence_changed(session.player, but=session.peer)
+            case _ if not session.greeted:
+                raise Refusal("unauthorized", "say hello first")
+            case requests.RoomRequest() if request.room in self.lobbies.by_id:
+                self._desk.serve(session, request, self.lobbies.by_id[request.room])
+            case requests.RoomRequest():
+                router.forwarding.serve(session, request)
+            case requests.Queue():
+                self._desk.queue(session, request)
+            case requests.Create():
+                self._desk.create(session, request)
+            case requests.Ping():
+                send(session.peer, messages.Pong(ref=request.ref))
+            case requests.Games():
+                send(session.peer, listing.games(router.shards, request))
+            case requests.Rooms():
+                send(session.peer, listing.rooms(self.lobbies, request))
+            case _:
+                raise Refusal("bad_message", "this connection has said hello already")
+
+    def _is_homecoming(self, session: Session, request: object) -> bool:
+        """The first `resume` of each of a player's rooms is free, however many rooms that is."""
+        if not isinstance(request, requests.Resume) or request.room in session.visited:
+            return False
+        room = self._rooms.get(request.room)
+        if room is None or room.seat_of(session.player) is None:
+            return False
+        session.visited[request.room] = None
+        return True
+
+    def oversized(self, connection: int, size: int, binary: bool) -> None:
+        session = self._sessions.by_connection.get(connection) or self._sessions.open(connection, binary)
+        limit = self.world.settings.max_message_bytes
+        self._sessions.dismiss(session, "too_large", f"a message has {size} bytes; the limit is {limit}")
+
+    def closed(self, connection: int) -> None:
+        self._sessions.closed(connection)
+
+    def _gone(self, session: Session, offline: bool) -> None:
+        self._desk.gone(session, offline)
+        self.router.forwarding.gone(session, offline)
+
+    def reported(self, id: int, message: bytes) -> None:
+        """A shard has sent something."""
+        shard, report = self.router.shards.by_id.get(id), link.decode_report(message)
+        if shard is None or shard.life is Life.DEAD:  # it was given up, and has woken
+            self.world.counts["stale_outputs",] += (
+                len(report.outputs) if isinstance(report, link.Batch) else 0
+            )
+            self.world.effects.work.append((id, link.encode(link.Work(0, [link.Exit()]))))
+        elif isinstance(report, link.Batch):
+            self.router.take(shard, report)
+        elif isinstance(report, link.Ready):
+            self.supervisor.ready(shard, report.games)
+        else:
+            self.supervisor.lose(shard, "could not load its games", report.traceback)
+
+    def _shards_changed(self) -> None:
+        self._desk.checks.shards_changed()
+        self.lobbies.start_those_due()
+
+    def next_deadline(self) -> float | None:
+        first = self.world.timers.first()
+        return None if first is None else first[0]
+
+    def take_effects(self) -> Effects:
+        """Fire the timers that are due, let everything that was waiting go on, and hand over the result."""
+        world, router = self.world, self.router
+        while (then := world.timers.pop_due(world.now)) is not None:
+            then()
+        while True:
+            self.supervisor.tend()
+            router.placement.pump()
+            router.moves.pump()
+            router.delivery.flush()
+            router.shards.flush()
+            if not self.commands.procedures.run():
+                break
+        effects, world.effects = world.effects, Effects()
+        return effects
+
+
+def _require_ref(request: requests.Request | Error) -> None:
+    try:
+        values.check(request.ref, "ref")
+    except values.NotAValue as error:
+        request.ref = None
+        raise Refusal("bad_message", str(error)) from None

@@ -1,0 +1,181 @@
+"""Joins the gateway's logic to real sockets, processes and a store, on one event loop."""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fkshard.wire import link
+from fkshard.wire.status import RolloutResult
+
+from .core import Gateway
+from .edge.connections import Connections
+from .fleet.processes import Processes
+from .fleet.releases import BadGame, Releases
+from .settings import Settings
+from .store.interface import Opened, Store
+from .world import Effects, Launch, World
+
+T = TypeVar("T")
+PRUNE_EVERY = 1.0
+
+
+class Driver:
+    """Events only mark the gateway as stirred. Its effects are carried out once per pass of the loop, so
+    all the moves that arrived together share one message to each shard, and one commit."""
+
+    def __init__(
+        self, settings: Settings, data: Path, store: Store, opened: Opened, releases: Releases, release: str
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._store = store
+        self._releases = releases
+        self._taking_release = asyncio.Lock()
+        self._world = World(settings, time.monotonic(), time.time, os.urandom)
+        self.gateway = Gateway(self._world, opened, release, releases)
+        self.connections = Connections(self, settings.max_message_bytes, settings.silence_limit)
+        shard_settings = link.ShardSettings(settings.bot_delay, settings.offline_grace, settings.step_limit)
+        self._processes = Processes(data, opened.hash_seed, shard_settings, self._reported, self._exited)
+        self._stirred = False
+        self._closed = False
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at: float | None = None
+        self._repeat(self.connections.sweep_every, self.connections.sweep)
+        self._repeat(PRUNE_EVERY, self._prune)
+        self._stir()
+
+    def close(self) -> None:
+        self._closed = True
+        self._processes.close()
+
+    def received(self, connection: int, frame: bytes, binary: bool) -> None:
+        if not self._stirred:
+            self._stir()
+        self.gateway.received(connection, frame, binary)
+
+    def oversized(self, connection: int, size: int, binary: bool) -> None:
+        self._stir()
+        self.gateway.oversized(connection, size, binary)
+
+    def closed(self, connection: int) -> None:
+        self._stir()
+        self.gateway.closed(connection)
+
+    def _reported(self, shard: int, message: bytes) -> None:
+        self._stir()
+        self.gateway.reported(shard, message)
+
+    def _exited(self, shard: int, how: str) -> None:
+        self._stir()
+        self.gateway.supervisor.exited(shard, how)
+
+    def _committed(self, error: Exception | None) -> None:
+        self._stir()
+        self.gateway.router.delivery.committed(error)
+
+    def _found(self, then: Callable[[Any], None], found: object) -> None:
+        self._stir()
+        then(found)
+
+    async def perform(self, procedure: Awaitable[T]) -> T:
+        """Run one of the gateway's procedures. It goes on even if its caller is cancelled."""
+        future: asyncio.Future[Any] = self._loop.create_future()
+
+        def done(result: object) -> None:
+            if not future.done():
+                future.set_result(result)
+
+        self._stir()
+        self.gateway.commands.procedures.start(procedure, done)
+        result = await future
+        if isinstance(result, BaseException):
+            raise result
+        return result  # type: ignore[no-any-return]
+
+    async def rollout(self, to: str | None, timeout: float, move: bool) -> RolloutResult:
+        """To a kept release, or to a new copy of the code on disk."""
+        commands = self.gateway.commands
+        if to is not None:
+            return await self.perform(commands.rollout(to, timeout, move, True))
+        commands.require_no_change()
+        async with self._taking_release:
+            try:
+                release = await asyncio.to_thread(self._releases.take)
+            except BadGame as error:
+                return RolloutResult("unchanged", self.gateway.router.shards.release, error=str(error))
+        return await self.perform(commands.rollout(release, timeout, move, False))
+
+    def _prune(self) -> None:
+        """Only at rest: a release that was just taken, or that the store still names, must stay."""
+        busy = self._stirred or self._taking_release.locked() or not self.gateway.router.delivery.is_empty()
+        if len(self._releases) > 1 and not busy:
+            self._releases.prune(self.gateway.commands.releases_in_use())
+
+    def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:
+        def again() -> None:
+            if not self._closed:
+                self._loop.call_later(seconds, again)
+                chore()
+
+        self._loop.call_later(seconds, again)
+
+    def _stir(self) -> None:
+        self._world.now = time.monotonic()
+        if not self._stirred:
+            self._stirred = True
+            self._loop.call_soon(self._settle)
+
+    def _settle(self) -> None:
+        if self._closed:
+            return
+        try:
+            self._world.now = time.monotonic()
+            while self._carry_out(self.gateway.take_effects()):
+                pass
+        finally:
+            self._stirred = False
+        self._processes.read()
+        deadline = self.gateway.next_deadline()
+        if deadline != self._alarm_at:
+            if self._alarm is not None:
+                self._alarm.cancel()
+            self._alarm_at = deadline
+            if deadline is not None:  # the loop's clock counts whole milliseconds
+                self._alarm = self._loop.call_later(min(deadline - self._world.now + 0.001, 3600), self._ring)
+
+    def _ring(self) -> None:
+        self._alarm_at = None
+        self._stir()
+
+    def _carry_out(self, effects: Effects) -> bool:
+        """Returns whether the gateway may have more to do because of it."""
+        connections = self.connections
+        for shard, work in effects.work:
+            self._processes.send(shard, work)
+        before = len(connections.open)
+        connections.send(effects.frames)
+        for connection in effects.hangups:
+            connections.close(connection)
+        for shard in effects.kills:
+            self._processes.kill(shard)
+        for launch in effects.launches:
+            self._launch(launch)
+        for query, then in effects.reads:
+            self._store.read(query, partial(self._found, then))
+        if effects.commit is not None:
+            self._store.commit(effects.commit, self._committed)
+        return bool(effects.commit or effects.reads or effects.launches) or len(connections.open) != before
+
+    def _launch(self, launch: Launch) -> None:
+        supervisor = self.gateway.supervisor
+        try:
+            pid, slate = self._processes.launch(
+                launch.shard, launch.name, self._releases.code(launch.release)
+            )
+        except OSError as error:
+            supervisor.exited(launch.shard, f"could not be started: {error}")
+        else:
+            supervisor.launched(launch.shard, pid, slate)
