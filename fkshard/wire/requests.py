@@ -144,8 +144,10 @@ def _decode_one(part: bytes | msgspec.Raw, codec: Any) -> Request | Error:
     op = envelope.op
     if op is None:
         problem = "the message has no op"
-    elif type(op) is not str or op not in _OPS:
-        problem = f"unknown op {quoted(op)}{nearest(str(op), _OPS)}"
+    elif type(op) is not str:
+        problem = "the op is not a string"
+    elif op not in _OPS:
+        problem = f"unknown op {quoted(op)}{nearest(op, _OPS)}"
     else:
         try:
             request: Request = codec.decode(part, type=_OPS[op])

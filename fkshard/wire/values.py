@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import inspect
 import math
 import sys
 from typing import Annotated, Any
@@ -53,7 +54,9 @@ def validated(packed: bytes | None, obj: object, what: str) -> tuple[bytes, Any]
     """Finish a `snapshot` of `obj` from its `draft`."""
     if packed is not None:
         try:
-            return packed, _decode_shallow(packed)
+            value = _decode_shallow(packed)
+            if not _renamed or len(pack(value)) == len(packed):
+                return packed, value
         except (msgspec.DecodeError, RecursionError):
             pass
     value = _walk_from_top(obj, what, outgoing=True)
@@ -102,11 +105,15 @@ unpack = msgspec.msgpack.Decoder().decode
 # The walk below converts the rest, and words every refusal.
 _decode_shallow = msgspec.msgpack.Decoder(_shallow_type(5)).decode
 _packers: list[Any] = []
+_renamed = False
+"""Whether any enum has become a string. From then on two keys may pack alike, and decoding drops one."""
 
 
 def _simplify(obj: Any) -> object:
     """One level of conversion towards the plain types."""
+    global _renamed
     if isinstance(obj, enum.Enum):
+        _renamed = _renamed or (isinstance(obj.value, str) and not isinstance(obj, str))
         return obj.value
     if isinstance(obj, int) and type(obj) is not int:
         return int.__index__(obj) + 0
@@ -130,6 +137,8 @@ def _describe(obj: object) -> str:
         return "is a set, which has no order; use a sorted list"
     if isinstance(obj, (bytes, bytearray, memoryview)):
         return "is bytes, which JSON cannot carry; use a string, such as base64"
+    if inspect.isawaitable(obj):
+        return "has not been awaited; put `await` before the call that made it"
     return (
         f"is of type {type(obj).__name__}; a value is None, a boolean, a number, a string, "
         "or a list or string-keyed map of values"
