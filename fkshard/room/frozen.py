@@ -1,5 +1,6 @@
 """`freeze`: deeply read-only data that all the rooms of a shard share."""
 
+import copy
 import copyreg
 import dataclasses
 import datetime
@@ -10,7 +11,7 @@ import pathlib
 import re
 import types
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn, TypeVar
 
 from ..wire.values import StandsForValue
@@ -44,57 +45,97 @@ class FrozenList(list[Any], Frozen):
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return list, (list(self),)
+        return list, (), None, iter(self)
 
 
 class FrozenMap(dict[Any, Any], Frozen):
-    __slots__ = ()
+    __slots__ = ("_keyed_by_objects",)
+    _keyed_by_objects: bool
     update = setdefault = pop = popitem = clear = _refuse
     __setitem__ = __delitem__ = __ior__ = _refuse
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+        return dict, (), None, None, iter(self.items())
 
 
 class FrozenSet(frozenset[Any], Frozen):
     __slots__ = ()
     add = discard = remove = pop = clear = update = _refuse
+    difference_update = intersection_update = symmetric_difference_update = _refuse
+
+    def copy(self) -> Any:
+        return set(self)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return set, (list(self),)
+
+
+Later = list[Callable[[], None]]
+"""Copies that are still to be filled in. A board of linked cells is too deep to copy by recursion."""
 
 
 def freeze(obj: T) -> T:
     """A deeply read-only copy of `obj`. It reads and compares like the original; a write raises."""
-    frozen: T = _freeze(obj, {})
+    seen: dict[int, tuple[Any, Any]] = {}
+    later: Later = []
+
+    def convert(part: Any) -> Any:
+        if isinstance(part, (*IMMUTABLE, Frozen)) or type(part) in _ORIGINALS:
+            return part
+        if id(part) not in seen:
+            source: Any = part._plain() if isinstance(part, StandsForValue) else part
+            made = _shell(source, convert)
+            seen[id(part)] = part, made
+            if isinstance(made, FrozenList):
+                later.append(lambda: list.extend(made, map(convert, source)))
+            elif isinstance(made, FrozenMap):
+                later.append(lambda: _fill_map(made, source, convert))
+            elif is_frozen_object(made):
+                fill(made, source, convert, later)
+        return seen[id(part)][1]
+
+    frozen: T = convert(obj)
+    while later:
+        later.pop()()
     return frozen
 
 
-def _freeze(obj: Any, seen: dict[int, tuple[Any, Any]]) -> Any:
-    if isinstance(obj, (*IMMUTABLE, Frozen)) or type(obj) in _ORIGINALS:
-        return obj
-    if id(obj) in seen:
-        return seen[id(obj)][1]
-    if isinstance(obj, StandsForValue):
-        return _freeze(obj._plain(), seen)
-    copy: Any
+def _shell(obj: Any, convert: Callable[[Any], Any]) -> Any:
+    """The frozen form of `obj`: whole if it cannot be filled in afterwards, and otherwise empty."""
     if isinstance(obj, tuple):
-        return same_tuple(obj, [_freeze(item, seen) for item in obj])
+        return same_tuple(obj, [convert(item) for item in obj])
     if isinstance(obj, bytearray):
         return bytes(obj)
     if isinstance(obj, (set, frozenset)):
-        return (FrozenSet if isinstance(obj, set) else frozenset)(_freeze(item, seen) for item in obj)
+        return (FrozenSet if isinstance(obj, set) else frozenset)(map(convert, obj))
     if isinstance(obj, list):
-        copy = FrozenList()
-        seen[id(obj)] = obj, copy
-        list.extend(copy, [_freeze(item, seen) for item in obj])
-    elif isinstance(obj, Mapping):
-        copy = FrozenMap()
-        seen[id(obj)] = obj, copy
-        dict.update(copy, [(_freeze(key, seen), _freeze(item, seen)) for key, item in obj.items()])
+        return FrozenList()
+    return FrozenMap() if isinstance(obj, Mapping) else blank(obj, writable=False)
+
+
+def _fill_map(made: FrozenMap, source: Mapping[Any, Any], convert: Callable[[Any], Any]) -> None:
+    dict.update(made, [(convert(key), convert(item)) for key, item in source.items()])
+    made._keyed_by_objects = any(map(_holds_object, made))
+
+
+def _holds_object(key: object) -> bool:
+    return any(map(_holds_object, key)) if isinstance(key, (tuple, frozenset)) else is_frozen_object(key)
+
+
+def fill(made: object, source: object, convert: Callable[[Any], Any], later: Later) -> None:
+    """Give `made` the attributes of `source`: at once if its hash depends on them, and otherwise later."""
+
+    def set_attributes() -> None:
+        found = dict(attributes(source))
+        for name, value in found.items():  # so that it has a hash if a cycle leads back to it
+            object.__setattr__(made, name, value)
+        for name, value in found.items():
+            object.__setattr__(made, name, convert(value))
+
+    if type(made).__hash__ in (None, object.__hash__):
+        later.append(set_attributes)
     else:
-        copy = blank(obj, writable=False)
-        seen[id(obj)] = obj, copy
-        for name, value in attributes(obj):
-            object.__setattr__(copy, name, _freeze(value, seen))
-    return copy
+        set_attributes()
 
 
 def same_tuple(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
@@ -129,6 +170,15 @@ def blank(obj: object, *, writable: bool) -> Any:
 _ORIGINALS: dict[type, type] = {}
 
 
+class _Unannounced:
+    """Comes first among a twin's bases, so a class that registers its subclasses does not hear of it."""
+
+    __slots__ = ()
+
+    def __init_subclass__(cls) -> None:
+        pass
+
+
 @functools.cache
 def _twin(original: type, writable: bool) -> type:
     def refuse(self: object, name: str, *_: object) -> NoReturn:
@@ -139,6 +189,12 @@ def _twin(original: type, writable: bool) -> type:
     def reduce(self: object, protocol: object) -> tuple[Any, ...]:
         return _ordinary, (original, dict(attributes(self)))
 
+    def deepcopy(self: object, memo: dict[int, Any]) -> object:
+        made = memo[id(self)] = _ordinary(original, {})
+        for name, value in attributes(self):
+            object.__setattr__(made, name, copy.deepcopy(value, memo))
+        return made
+
     # Answering to the original class keeps a dataclass's ==, repr and replace() as they were.
     body = {
         "__slots__": (),
@@ -146,12 +202,13 @@ def _twin(original: type, writable: bool) -> type:
         "__setattr__": object.__setattr__ if writable else refuse,
         "__delattr__": object.__delattr__ if writable else refuse,
         "__reduce_ex__": reduce,
+        "__deepcopy__": getattr(original, "__deepcopy__", deepcopy),
         "__module__": original.__module__,
         "__qualname__": original.__qualname__,
     }
     if dataclasses.is_dataclass(original):
         body["__hash__"] = original.__hash__
-    twin: type = type(original)(original.__name__, (original,), body)
+    twin: type = type(original)(original.__name__, (_Unannounced, original), body)
     if not writable:
         _ORIGINALS[twin] = original
     return twin
@@ -159,7 +216,7 @@ def _twin(original: type, writable: bool) -> type:
 
 def _ordinary(original: type, state: dict[str, Any]) -> object:
     """A copy of a frozen object is an ordinary one."""
-    copy: object = original.__new__(original)  # type: ignore[call-overload]
+    made: object = original() if original is types.SimpleNamespace else object.__new__(original)
     for name, value in state.items():
-        object.__setattr__(copy, name, value)
-    return copy
+        object.__setattr__(made, name, value)
+    return made

@@ -1,11 +1,14 @@
 """One room's writable layer over frozen data. It holds only what the room has touched."""
 
 import copy
+import functools
 from collections.abc import Iterator, MutableMapping, MutableSequence
 from typing import Any
 
 from ..wire.values import StandsForValue
 from . import frozen
+
+_SCALARS = frozenset((str, int, float, bool, type(None)))
 
 
 class Layer:
@@ -26,20 +29,41 @@ class Layer:
         known = self._overlays.get(id(base))
         if known is not None:
             return known[1]
+        if type(base) in _SCALARS:
+            return base
+        later: frozen.Later = []
+        overlay = self._begin(base, later)
+        while later:
+            later.pop()()
+        return overlay
+
+    def _begin(self, base: Any, later: frozen.Later) -> Any:
+        known = self._overlays.get(id(base))
+        if known is not None:
+            return known[1]
+        convert = functools.partial(self._begin, later=later)
         kind = type(base)
-        if kind is frozen.FrozenMap:
-            return self._keep(base, MapOverlay(base, self))
         if kind is frozen.FrozenList:
             return self._keep(base, ListOverlay(base, self))
+        if kind is frozen.FrozenMap:
+            if not getattr(base, "_keyed_by_objects", False):
+                return self._keep(base, MapOverlay(base, self))
+            # The room looks things up by its own objects, which the base does not have as keys.
+            table = self._keep(base, {})
+            later.append(lambda: table.update((convert(key), convert(item)) for key, item in base.items()))
+            return table
         if kind is frozen.FrozenSet:
-            return self._keep(base, set(base))
+            members = self._keep(base, set())
+            later.append(lambda: members.update(map(convert, base)))
+            return members
+        if kind is frozenset:
+            return frozenset(map(convert, base))
         if isinstance(base, tuple):
-            return frozen.same_tuple(base, [self.over(item) for item in base])
+            return frozen.same_tuple(base, [convert(item) for item in base])
         if not frozen.is_frozen_object(base):
             return base
         twin = self._keep(base, frozen.blank(base, writable=True))
-        for name, value in frozen.attributes(base):
-            object.__setattr__(twin, name, self.over(value))
+        frozen.fill(twin, base, convert, later)
         return twin
 
     def _keep(self, base: Any, overlay: Any) -> Any:
@@ -114,6 +138,15 @@ class MapOverlay(_Overlay, MutableMapping[Any, Any]):
     def __or__(self, other: Any) -> dict[Any, Any]:
         return {**self, **other}
 
+    def __ror__(self, other: Any) -> dict[Any, Any]:
+        return {**other, **self}
+
+    def __reversed__(self) -> Iterator[Any]:
+        yield from list(self)[::-1]
+
+    def clear(self) -> None:
+        self._base, self._written, self._deleted = {}, {}, set()
+
     def __ior__(self, other: Any) -> "MapOverlay":
         self.update(other)
         return self
@@ -128,6 +161,7 @@ class MapOverlay(_Overlay, MutableMapping[Any, Any]):
         return {key: self[key] for key in self}
 
 
+@functools.total_ordering
 class ListOverlay(_Overlay, MutableSequence[Any]):
     """Behaves as a list. It reads through to the base until the first write."""
 
@@ -167,6 +201,15 @@ class ListOverlay(_Overlay, MutableSequence[Any]):
 
     def __mul__(self, times: int) -> list[Any]:
         return self._plain() * times
+
+    __rmul__ = __mul__
+
+    def __imul__(self, times: int) -> "ListOverlay":
+        self._own().__imul__(times)
+        return self
+
+    def __lt__(self, other: Any) -> bool:
+        return self._plain() < list(other)
 
     def insert(self, index: int, value: Any) -> None:
         self._own().insert(index, value)
