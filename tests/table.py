@@ -169,8 +169,10 @@ class Table:
         while True:
             self.shard.run(self.shard.now())
             self._collect()
-            if self.shard.sleep_for() != 0:
+            sleep = self.shard.sleep_for()
+            if sleep is None or sleep > 1e-10:
                 return
+            self.clock.time += sleep  # what rounding leaves of a deadline that has come
 
     def wait(self, seconds):
         """Let time pass, stopping at each deadline on the way."""

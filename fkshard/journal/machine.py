@@ -4,18 +4,19 @@ import enum
 from typing import Any
 
 from ..room.core import Core
-from ..room.errors import authors_traceback
+from ..room.errors import authors_traceback, is_authors, summary
 from ..room.game import Game
 from ..room.output import EVERYONE, Output
 from ..room.room import Room
 from ..room.seat import Seat
-from ..scheduler.tasks import Pool, Task
+from ..scheduler.tasks import FOREIGN_AWAIT, Pool, Task, frames
 from ..wire import backlog, values
 from ..wire.messages import Outcome
 from ..wire.saved import ANSWERS_KEPT, Origin, Stream, Tail
 from . import digest, records
 
 Outputs = list[tuple[Output, int, bytes, Any]]
+MAX_RESTARTS = 100
 
 
 class Stage(enum.Enum):
@@ -32,9 +33,12 @@ class Mismatch(Exception):
 class Machine:
     """One run of a game's function: from an origin to the next checkpoint, or to the end."""
 
-    __slots__ = ("core", "stage", "steps", "outcome", "result", "error", "_origin", "_main")
+    __slots__ = (
+        *("core", "stage", "steps", "outcome", "result", "error", "cause", "restarts"),
+        *("_origin", "_main", "_at_start"),
+    )
 
-    def __init__(self, room: str, game: Game, origin: Origin, pool: Pool) -> None:
+    def __init__(self, room: str, game: Game, origin: Origin, pool: Pool, restarts: int = 0) -> None:
         self.core = Core(room, game, origin, pool)
         self.stage = Stage.UNSTARTED
         self.steps = origin.step + 1
@@ -42,6 +46,11 @@ class Machine:
         self.outcome: Outcome | None = None
         self.result: Any = None
         self.error: str | None = None
+        self.cause: str | None = None
+        """`error` is a traceback, and this is its gist."""
+        self.restarts = restarts
+        """How many runs in a row have gone straight to a checkpoint."""
+        self._at_start = self.steps + 1, len(origin.actions)
         self._origin: Origin | None = origin
         self._main: Task[Any] | None = None
 
@@ -62,10 +71,8 @@ class Machine:
 
     def _feed(self, step: records.Step) -> None:
         core = self.core
-        if (self.stage is Stage.UNSTARTED) != (type(step) is records.Start) and type(
-            step
-        ) is not records.Stop:
-            raise Mismatch("the journal's records are out of order")
+        if self.stage is not Stage.PLAYING or type(step) is records.Start:
+            self._require_first(step)
         match step:
             case records.Answer():
                 self._answer(step)
@@ -93,6 +100,10 @@ class Machine:
                 self._main = core.tasks.spawn(self._play())
             case records.Stop():
                 self._end(step.outcome)
+
+    def _require_first(self, step: records.Step) -> None:
+        if self.stage is not Stage.UNSTARTED or not isinstance(step, (records.Start, records.Stop)):
+            raise Mismatch("the journal's records are out of order")
 
     def _answer(self, step: records.Answer) -> None:
         ask = _find(self.core.asks, (step.seat, step.ask), "asking that")
@@ -126,16 +137,37 @@ class Machine:
     def _run(self) -> None:
         main = self._main
         assert main is not None
-        failure = self.core.tasks.run(main) or main._error
-        if failure is not None:
+        failure = self.core.tasks.run(main)
+        if main._error is not None:
+            self._fail(main._error)
+        elif failure is not None:
             self._fail(failure)
         elif main._job is None:
             self.result = main._result
             self._end("finished")
         elif self.core.checkpoint is not None:
-            self.stage = Stage.AT_CHECKPOINT
+            self._reach_checkpoint(main)
+
+    def _reach_checkpoint(self, main: Task[Any]) -> None:
+        self.stage = Stage.AT_CHECKPOINT
+        # A room that only ever restarts would write without end, and never read an input or a timer.
+        first_step, carried = self._at_start
+        got_nowhere = self.steps == first_step and len(self.core.actions.waiting) >= carried
+        self.restarts = self.restarts + 1 if got_nowhere else 0
+        if self.restarts > MAX_RESTARTS:
+            error = RuntimeError(
+                f"the game made {MAX_RESTARTS} checkpoints in a row without waiting for anything; "
+                "room.checkpoint() starts the game afresh, so call it after a round and not before"
+            )
+            for frame in frames(main):
+                if is_authors(frame.f_code.co_filename):
+                    error.add_note(f'at File "{frame.f_code.co_filename}", line {frame.f_lineno}')
+            self._fail(error)
 
     def _fail(self, error: BaseException) -> None:
+        self.cause = summary(error)
+        if self.cause == "RuntimeError: no running event loop":
+            error.add_note(FOREIGN_AWAIT)
         self.result, self.error = None, authors_traceback(error)
         self._end("error")
 
@@ -170,7 +202,7 @@ class Machine:
 
     def refresh_views(self) -> list[tuple[int, Any]]:
         """The seats whose view has changed, with the new view. A view that fails ends the room."""
-        changed = []
+        changed: list[tuple[int, Any]] = []
         if self.outcome != "error":
             try:
                 for seat in self.core.seats:
@@ -178,7 +210,7 @@ class Machine:
                         changed.append((seat, view[0]))
             except BaseException as error:
                 self._fail(error)
-        return changed  # type: ignore[return-value]
+        return changed
 
     def refresh_public_view(self) -> tuple[Any] | None:
         """The spectators' view if it has changed. Raises whatever the game's view does."""

@@ -51,6 +51,10 @@ class Actions:
             if _wanted(kind, kinds):
                 wait.wake()
 
+    def drop(self, seat: "Seat") -> None:
+        """Forget what the seat's player sent, so that the game does not take it for the next player's."""
+        self.waiting[:] = [a for a in self.waiting if a.seat is not seat or a.kind == PRESENCE]
+
     def announce(self, seat: "Seat", data: dict[str, Any]) -> None:
         """Queue news of presence. Most games never read it, so the oldest gives way."""
         own = [index for index, a in enumerate(self.waiting) if a.seat is seat and a.kind == PRESENCE]

@@ -82,7 +82,7 @@ class OpenAsk:
         convert_to = round.type
         if self.choices is not None:
             chosen = self._chosen(self.choices, value)
-            if convert_to is None or (isinstance(convert_to, type) and isinstance(chosen, convert_to)):
+            if convert_to is None or convert_to in chosen.__class__.__mro__:
                 value, convert_to = chosen, None
         if convert_to is None and round.check is None:
             return value
@@ -161,10 +161,10 @@ def post(core: "Core", asks: list[OpenAsk]) -> None:
         raise RuntimeError(f"a room can have {MAX_OPEN_ASKS} asks open at once")
     for ask in asks:
         saved = ask.seat._saved
+        core.put(Output.ASK, ask.seat, ask.digested, ask)  # first, as it can refuse
         saved.asked = ask.id = saved.asked + 1
         ask.round.open.append(ask)
         core.asks[ask.seat, ask.id] = ask
-        core.put(Output.ASK, ask.seat, ask.digested, ask)
         ask.digested = b""
 
 

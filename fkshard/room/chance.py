@@ -13,7 +13,7 @@ def derive(seed: bytes, purpose: str) -> bytes:
 
 
 class RoomRandom(random.Random):
-    """Refuses to advance in code that only reads, even through a reference that was kept."""
+    """Refuses to advance for anything but the game itself, even through a reference that was kept."""
 
     _tasks: Group | None = None
 
@@ -38,5 +38,6 @@ class RoomRandom(random.Random):
         super().setstate(state)
 
     def _check(self) -> None:
-        if self._tasks is not None and self._tasks.reading:
-            self._tasks.check_writable()
+        tasks = self._tasks
+        if tasks is not None and (tasks.reading or tasks.current is None):
+            tasks.check_writable()

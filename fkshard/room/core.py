@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from ..scheduler.tasks import Cancelled, Group, Pool, Wait
+from ..scheduler.tasks import Group, Pool, Wait
 from ..scheduler.timers import Timers
 from ..wire import values
 from ..wire.messages import SeatState
@@ -22,6 +22,8 @@ from .seat import Seat
 
 MAX_OUTPUTS = 100_000
 MAX_OUTPUT_BYTES = 32 << 20
+_LIMITED = (Output.EVENT, Output.ASK, Output.CALL)
+"""The other outputs report a change that has been made, so they cannot be refused."""
 
 log = logging.getLogger("fkshard.room")
 
@@ -77,7 +79,9 @@ class Core:
         self._random: RoomRandom | None = None
         self._layer: Layer | None = None
         if origin.random is not None:
-            self.random.setstate(origin.random)
+            self._random = RoomRandom(0)
+            self._random.setstate(origin.random)
+            self._random._tasks = self.tasks
         self._note_desertion()
 
     @property
@@ -97,30 +101,32 @@ class Core:
         """Note an output of this step. A room that is being closed is muted."""
         if self.tasks.closed:
             return
-        self.outputs.append((output, seat, digested, detail))
-        self.output_bytes += len(digested)
-        if len(self.outputs) > MAX_OUTPUTS or self.output_bytes > MAX_OUTPUT_BYTES:
-            self.outputs.pop()
+        size = self.output_bytes + len(digested)
+        if (len(self.outputs) >= MAX_OUTPUTS or size > MAX_OUTPUT_BYTES) and output in _LIMITED:
             raise RuntimeError(
                 f"one step sent more than {MAX_OUTPUTS} messages or {MAX_OUTPUT_BYTES >> 20} MiB; "
                 "send less, or await room.sleep(0) in between"
             )
+        self.outputs.append((output, seat, digested, detail))
+        self.output_bytes = size
 
     def send(self, seat: int, kind: str, data: Any) -> None:
-        if self.tasks.reading:
-            self.tasks.check_writable()
+        tasks = self.tasks
+        if tasks.reading or tasks.current is None:
+            tasks.check_writable()
         kind = plain_kind(kind)
         packed, copy = values.snapshot(data, "the event's data")
         self.put(Output.EVENT, seat, b"\x92" + values.pack(kind) + packed, (kind, copy))
 
     def before_wait(self) -> None:
-        """Every awaitable call starts here."""
-        if self.tasks.reading:
-            self.tasks.check_writable()
-        if self.tasks.closed:
-            raise Cancelled
-        if self.tasks.current is None:
-            raise RuntimeError("this room's calls can only be awaited by its own game")
+        """Every awaitable call starts here.
+
+        In a room that is being closed the call still suspends: if it raised at once, a retry loop
+        around a bare `except` would spin, and hang the shard.
+        """
+        tasks = self.tasks
+        if tasks.reading or tasks.current is None:
+            tasks.check_writable()
 
     async def pause(self, wait: Wait, seconds: float | None) -> bool:
         """Wait to be woken, for `seconds` at most. Returns whether the time ran out."""
@@ -157,11 +163,12 @@ class Core:
         self.seat_changed(seat, previous)
 
     def occupy(self, seat: Seat, player: str, name: str) -> None:
-        """A newcomer takes the seat, and nothing that its forerunner was sent."""
+        """A newcomer takes the seat, and nothing that its forerunner sent or was sent."""
         saved, previous = seat._saved, seat.state
         saved.player, saved.name, saved.acted, saved.offline_since = player, name, 0, None
         saved.bot = saved.left = saved.autoplay = False
         saved.answers, saved.stream = [], Stream()
+        self.actions.drop(seat)
         self.seat_changed(seat, previous)
 
     def seat_changed(self, seat: Seat, previous: SeatState) -> None:

@@ -23,6 +23,15 @@ def is_authors(filename: str) -> bool:
     return not filename.startswith("<frozen")
 
 
+def summary(error: BaseException) -> str:
+    """The exception's type and the first line of its text."""
+    try:
+        text = str(error).partition("\n")[0]
+    except Exception:
+        text = ""
+    return encodable(f"{type(error).__name__}: {text}" if text else type(error).__name__, 1000)
+
+
 def authors_traceback(error: BaseException) -> str:
     """The traceback without the host's own frames, so that it ends at the line to mend."""
     report = traceback.TracebackException.from_exception(error)
@@ -32,5 +41,6 @@ def authors_traceback(error: BaseException) -> str:
         frames = [frame for frame in part.stack if is_authors(frame.filename)]
         part.stack = traceback.StackSummary.from_list(frames or part.stack)
         pending += [cause for cause in (part.__cause__, part.__context__) if cause is not None]
+        pending += part.exceptions or ()
     text = "".join(report.format())
     return encodable(text if len(text) < 16_000 else f"{text[:8000]}\n…\n{text[-7000:]}", 16_000)

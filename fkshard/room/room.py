@@ -92,6 +92,9 @@ class Room:
         if fn is not None and (not callable(fn) or inspect.iscoroutinefunction(fn)):
             raise TypeError(f"room.view is {quoted(fn)}; it must be a plain function of the seat")
         self._core.view = fn
+        if fn is None:
+            for seat in self._core.seats:
+                seat._saved.stream.view = None
 
     def broadcast(self, kind: str, data: Any = None) -> None:
         """Send an event to all seats and spectators."""
@@ -200,8 +203,6 @@ class Room:
         group = self._core.tasks
         try:
             group.check_writable()
-            if group.closed:
-                raise Cancelled
             for aw in aws:
                 if not inspect.isawaitable(aw):
                     raise TypeError(f"{quoted(aw)} cannot be awaited; pass calls, such as room.sleep(1)")

@@ -16,7 +16,8 @@ FOREIGN_AWAIT = (
     "room.gather(), room.race() or room.spawn() to run things side by side, and room.call() for I/O"
 )
 _IDLE = object()
-_CLOSE_ATTEMPTS = 8
+_CLOSE_ATTEMPTS = 100
+"""How often a closing task may wait again, in a `finally` or a retry loop, before it is given up."""
 
 
 class Cancelled(asyncio.CancelledError):
@@ -62,20 +63,31 @@ class Task(Generic[T]):
 
     def cancel(self) -> None:
         """Raise `Cancelled` in the task, where it waits. A finished task is left as it is."""
-        if self._job is None:
-            return
-        self._group.check_writable()
-        self._throw = Cancelled()
-        if self._wait is not None:
-            self._wait.wake()
+        if self._job is not None:
+            self._group.check_writable()
+            self._cancel()
+
+    def _cancel(self) -> None:
+        if self._job is not None:
+            self._throw = Cancelled()
+            if self._wait is not None:
+                self._wait.wake()
 
     def __await__(self) -> Generator[Wait, None, T]:
         if self._job is not None:
+            self._group.check_writable()
             if self._group.current is self:
                 raise RuntimeError("a task cannot await itself")
             wait = Wait()
-            self._watchers += (lambda _: wait.wake(),)
-            yield wait
+
+            def watcher(_: Task[Any]) -> None:
+                wait.wake()
+
+            self._watchers += (watcher,)
+            try:
+                yield wait
+            finally:  # a long task may outlive any number of waiters that were cancelled
+                self._watchers = tuple(other for other in self._watchers if other is not watcher)
         return self._outcome()
 
     def _outcome(self) -> T:
@@ -147,6 +159,10 @@ class Group:
             raise RuntimeError(
                 f"{self.reading} may only read: it cannot send, use room.random or change the room"
             )
+        if self.current is None:
+            raise RuntimeError(
+                "only a room's own game can use it, and not a function run by room.call() or another room"
+            )
 
     def spawn(self, job: Awaitable[T]) -> Task[T]:
         task = Task(self, job)
@@ -211,7 +227,8 @@ class Group:
             while awaited is not _IDLE and not isinstance(awaited, Wait):
                 awaited = runner.throw(TypeError(FOREIGN_AWAIT))
         except BaseException as escaped:  # the runner itself ended, so it is not reused
-            task._error = task._error or escaped
+            if task._error is None:
+                task._error = escaped
             return self._finish(task)
         finally:
             self.current = None
@@ -254,8 +271,9 @@ async def join(tasks: list[Task[Any]], *, first: bool) -> Task[Any] | None:
         unfinished.discard(task)
         if not decisive and (first or task._error is not None):
             decisive.append(task)
+            task._seen = True  # it is being awaited, even if the others take several steps to end
             for other in tasks:
-                other.cancel()
+                other._cancel()
         elif decisive and isinstance(decisive[0]._error, Exception):
             task._seen = True  # one failure is raised; those that came with it are not reported twice
         if not unfinished:
@@ -270,10 +288,16 @@ async def join(tasks: list[Task[Any]], *, first: bool) -> Task[Any] | None:
         try:
             await wait
         except Cancelled:
+            group = tasks[0]._group
             for task in tasks:
-                task.cancel()
-            if unfinished and not tasks[0]._group.closed:
-                await wait
+                task._cancel()
+            try:
+                if unfinished and not group.closed:
+                    await wait
+            finally:
+                if decisive and isinstance(decisive[0]._error, Exception):  # now nobody will raise it
+                    decisive[0]._seen = False
+                    group.failed.append(decisive[0])
             raise
     return decisive[0] if decisive else None
 

@@ -48,7 +48,7 @@ class HostedRoom(Runnable):
     __slots__ = (
         *("shard", "epoch", "life", "live", "inbox", "calls", "_adopt", "_replay", "_run", "_freeze"),
         *("_zero", "_still", "_due", "_ahead", "_awaited", "_await_until", "_requesting", "_committed"),
-        *("_taken", "_news"),
+        *("_counted_at", "_taken", "_news"),
     )
 
     def __init__(self, shard: "Shard", adopt: link.Adopt) -> None:
@@ -71,6 +71,8 @@ class HostedRoom(Runnable):
         self._due = inf
         self._ahead: int | None = None
         """How many inputs had arrived when a timer came due. They go first, and later ones do not."""
+        self._counted_at = 0.0
+        """When those were counted. The count does not hold for a timer that came due after that."""
         self._awaited: list[int] | None = None
         self._await_until = inf
         self._requesting = False
@@ -186,8 +188,8 @@ class HostedRoom(Runnable):
         if self._due > self.shard.scheduler.horizon:
             self._ahead = None
             return False
-        if self._ahead is None:
-            self._ahead = len(self.inbox)
+        if self._ahead is None or self._due > self._counted_at:
+            self._ahead, self._counted_at = len(self.inbox), self.shard.scheduler.horizon
         return not self._ahead
 
     def clock(self, now: float) -> float:
@@ -260,7 +262,7 @@ class HostedRoom(Runnable):
             if machine.steps == 1:
                 audience.catch_up(machine, listener, 0, 0.0)
         if audience.watchers and machine.stage is Stage.PLAYING and machine.core.public.view is None:
-            live.show_spectators()
+            live.show_spectators()  # they came after the last step, so replay has not checked what they saw
         if run.returning:
             self._awaited = list(range(len(audience.seated)))
             self._await_until = now + live.settings.offline_grace

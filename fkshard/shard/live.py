@@ -40,7 +40,8 @@ class Live:
         machine, audience = self.machine, self.audience
         outputs = machine.apply(step)
         core = machine.core
-        views = machine.refresh_views() if core.view is not None or self._had_views() else []
+        # A start also forgets the views from before a checkpoint, if the game now has none.
+        views = machine.refresh_views() if core.view is not None or type(step) is records.Start else []
         audience.publish(machine, outputs, views)
         if audience.watchers or machine.outcome == "finished":
             self.show_spectators()
@@ -54,9 +55,6 @@ class Live:
             self._wind_up()
         return outputs
 
-    def _had_views(self) -> bool:
-        return self.machine.core.seats[0]._saved.stream.view is not None
-
     def _note_calls(self, outputs: Outputs) -> None:
         calls = [(self.machine.steps, call) for kind, _, _, call in outputs if kind is Output.CALL]
         if calls:
@@ -69,7 +67,8 @@ class Live:
             origin = records.encode(old.next_origin())
             self.records.append(origin)
             self.audience.news.append(link.Checkpointed())
-            self.machine = Machine(core.id, core.game, records.decode_origin(origin), core.tasks.pool)
+            fresh = records.decode_origin(origin)
+            self.machine = Machine(core.id, core.game, fresh, core.tasks.pool, old.restarts)
         else:
             self.audience.tell_all(Ended(core.id, old.outcome, old.result))
             tail = records.encode(old.tail(core.now))
@@ -174,7 +173,7 @@ class Live:
             at, why = standins.next_move(subject, self.settings)
             if outcome.problem is not None:
                 self._log(f"its bot failed on the ask {subject.round.kind!r}\n{trouble}")
-            elif at <= now:  # otherwise its player has come back
+            elif at <= now and standins.bot_for(subject, why):  # otherwise its player has come back
                 self._answer_for(subject, outcome.value, why, now)
 
     def _log(self, text: str, level: int = logging.ERROR) -> None:
