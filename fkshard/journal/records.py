@@ -88,4 +88,5 @@ decode_origin = msgspec.msgpack.Decoder(Origin).decode
 decode_step = msgspec.msgpack.Decoder(
     Start | Answer | Timeout | Wake | Act | Result | Presence | Autoplay | Leave | Join | Stop
 ).decode
-UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+UNREADABLE = (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError)
+"""What decoding damaged bytes can raise."""

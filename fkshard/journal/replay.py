@@ -1,6 +1,6 @@
 """Checked replay: a room is accepted only if everything that it put out comes out the same."""
 
-from ..room.errors import Reject
+from ..room.errors import Reject, summary
 from ..room.game import Game
 from ..room.output import EVERYONE, Output
 from ..scheduler.tasks import Pool
@@ -27,7 +27,10 @@ class Replay:
             raise Diverged(None, f"the journal's origin is damaged: {error}", damaged=True) from None
         if len(origin.seats) not in game.seats:
             raise Diverged(origin.step, f"{game.name} is no longer a game for {len(origin.seats)} seats")
-        self.machine = Machine(room, game, origin, pool)
+        try:
+            self.machine = Machine(room, game, origin, pool)
+        except (*records.UNREADABLE, IndexError) as error:
+            raise Diverged(None, f"the journal's origin is damaged: {error}", damaged=True) from None
         self.machine.core.replaying = True
         self._left = journal[:0:-1]
         self._last: records.Step | None = None
@@ -49,8 +52,10 @@ class Replay:
             raise Diverged(number, f"the room is on version {step.version} of the game, not {version}")
         try:
             outputs = machine.apply(step)
-        except (Mismatch, IndexError, *records.UNREADABLE) as error:
+        except Mismatch as error:
             raise Diverged(number, f"on {_cause(step)}, {error}") from None
+        except (*records.UNREADABLE, IndexError) as error:
+            raise Diverged(number, f"its record is damaged: {error}", damaged=True) from None
         except Reject as refusal:
             raise Diverged(number, f"{_cause(step)} is now refused: {refusal}") from None
         if digest.of_outputs(outputs, machine.stage is Stage.PLAYING) != step.digest:
@@ -65,7 +70,7 @@ class Replay:
         machine.apply(records.Start(machine.core.now, *records.UNSEALED, machine.core.game.version))
         machine.refresh_views()
         if machine.error is not None:
-            raise Diverged(number, f"the game fails as it starts: {_last_line(machine.error)}")
+            raise Diverged(number, f"the game fails as it starts: {machine.cause}")
 
     def _check_views(self) -> None:
         machine, last = self.machine, self._last
@@ -74,20 +79,20 @@ class Replay:
         number = machine.steps - 1
         machine.refresh_views()
         if machine.error is not None:
-            raise Diverged(number, f"a view now fails: {_last_line(machine.error)}")
+            raise Diverged(number, f"a view now fails: {machine.cause}")
         machine.core.public.view = None
         if last.public_view is not None:
             try:
                 machine.refresh_public_view()
             except BaseException as error:
-                raise Diverged(number, f"the spectators' view now fails: {error!r}") from None
+                raise Diverged(number, f"the spectators' view now fails: {summary(error)}") from None
         if machine.view_digests() != (last.views, last.public_view):
             raise Diverged(number, "a view is not what it was")
 
     def _difference(self, outputs: Outputs) -> str:
         machine = self.machine
         if machine.error is not None:
-            return f"the game now fails: {_last_line(machine.error)}"
+            return f"the game now fails: {machine.cause}"
         if machine.stage is not Stage.PLAYING:
             return "the game now ends" if machine.stage is Stage.ENDED else "the game now makes a checkpoint"
         made = []
@@ -117,9 +122,7 @@ def _cause(step: records.Step) -> str:
             return f"seat {step.seat}'s action {step.kind!r}"
         case records.Result():
             return f"the result of call {step.call}"
+        case records.Stop():
+            return "the room's end"
         case _:
             return "a change of seats"
-
-
-def _last_line(traceback: str) -> str:
-    return traceback.rstrip().rsplit("\n", 1)[-1]

@@ -42,6 +42,6 @@ def _count(tail: Tail, step: records.Step) -> None:
         tail.seats[step.seat].acted += 1
     for target in step.sent:
         for seat in tail.seats if target < 0 else [tail.seats[target]]:
-            seat.stream.seq += 1
+            seat.stream.seq += seat.player is not None
         if target < 0:
             tail.public.seq += 1

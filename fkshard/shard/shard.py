@@ -173,6 +173,8 @@ class Shard:
 
         def check(_: float) -> None:
             try:
+                if item.game not in self.games:
+                    raise BadOptions(f"this code has no game {item.game!r}")
                 reply.options, reply.problem = check_options(self.games[item.game], item.options), None
             except BadOptions as error:
                 reply.problem = str(error)

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..room.call_key import current as current_key
 from ..room.errors import authors_traceback
+from ..scheduler.tasks import discard
 from ..wire import values
 from ..wire.text import encodable
 from .jobs import Job, Outcome
@@ -81,8 +82,10 @@ class Workers:
     def _start_async(self, job: Job, begun: Awaitable[Any] | None) -> None:
         async def run() -> None:
             try:
+                if job.over:  # it timed out before there was a future to cancel
+                    return discard(begun)
                 _set_key(job)
-                outcome = _succeeded(await (begun or job.fn(*job.args)))
+                outcome = _succeeded(await (job.fn(*job.args) if begun is None else begun))
             except BaseException as error:
                 outcome = _failed(error)
             self._finish(job, outcome)
