@@ -233,6 +233,7 @@ class Group:
         finally:
             self.current = None
         if not isinstance(awaited, Wait):
+            task._runner = None  # first: a step can be interrupted here, and the pool is every room's
             self.pool.give(runner)
             self._finish(task)
         elif task._throw is not None:  # it cancelled itself

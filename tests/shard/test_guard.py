@@ -1,4 +1,6 @@
 import contextlib
+import gc
+import itertools
 import sys
 
 import pytest
@@ -117,3 +119,55 @@ def test_the_slate_names_the_running_room_and_nothing_is_interrupted_between_ste
     assert seen == [[1, 1, 4], [2, 0, 4]]
     spend(floor, 100)
     assert (floor.shard.guard.slate[slate.EPOCH], floor.shard.guard.tripped) == (0, None)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_an_interruption_on_any_line_of_a_step_harms_no_other_room():
+    async def helper(room):
+        room.broadcast("helped", (1, 2))
+
+    @game(seats=1)
+    async def busy(room):
+        room.view = lambda seat: room.now
+        await room.seats[0].ask("move")
+        await room.gather(helper(room), helper(room))
+        await room.checkpoint(None)
+
+    def interrupt_on(line):
+        """Stands in for the timer signal, which can arrive between any two lines, the host's included."""
+
+        def trace(frame, event, _):
+            nonlocal line
+            if not frame.f_globals.get("__name__", "").startswith(("fkshard.", __name__)):
+                return None
+            if event == "line" and floor.shard.guard.slate[slate.EPOCH]:
+                line -= 1
+                if line == 0:
+                    floor.shard.guard.interrupt(floor.clock.time + 2, None)
+            return trace
+
+        return trace
+
+    floor, tracer = Floor(busy), sys.gettrace()
+    for line in itertools.count(1):
+        floor.outputs.clear()
+        victim, other = floor.open(busy), floor.open(busy)
+        floor.settle()
+        floor.tell(victim, link.Answer, 1, 0)
+        sys.settrace(interrupt_on(line))
+        try:
+            floor.shard.scheduler.run(floor.clock, 1, 1)
+        finally:
+            sys.settrace(tracer)
+        floor.tell(other, link.Answer, 1, 0)
+        floor.settle()
+        assert [event["data"] for event in floor.got(other, "event")] == [[1, 2]] * 2
+        assert len(floor.got(other, "ask")) == 2
+        assert all(runner.cr_frame is not None for runner in floor.shard.pool.idle)
+        if victim in floor.shard.rooms:
+            break
+        assert isinstance(floor.news(victim)[-1], link.Tripped)
+        assert floor.got(victim, "event") == []
+        floor.post(link.Release(other))
+    assert line > 300
+    gc.collect()  # coroutines that were interrupted before they began warn now, and not in another test
