@@ -1,0 +1,149 @@
+"""The requests that the host has not answered yet, and when each may be sent, or sent again."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from math import inf
+from typing import Any, Protocol
+
+from ..wire import requests
+from ._news import ClientError
+from ._place import Link, Place
+
+MOST_CALLS = 4096
+FIRST_RETRY, LONGEST_RETRY = 0.1, 5.0
+
+
+class Waiter(Protocol):
+    """A future, of whichever kind."""
+
+    def done(self) -> bool: ...
+
+    def set_result(self, result: Any, /) -> None: ...
+
+    def set_exception(self, error: BaseException, /) -> None: ...
+
+
+def back_off(tries: int, random: Callable[[], float]) -> float:
+    """Jittered, so that clients that were cut off together do not come back together."""
+    return min(FIRST_RETRY * (1 << min(tries, 16)), LONGEST_RETRY) * (0.5 + random() / 2)
+
+
+class Call:
+    __slots__ = ("request", "place", "waiter", "ref", "in_flight", "in_doubt", "held", "tries")
+
+    def __init__(
+        self, request: requests.Request, place: Place | None, waiter: Waiter | None, ref: int
+    ) -> None:
+        self.request = request
+        self.place = place
+        self.waiter = waiter
+        """`None` for what the client asks on its own account, to get a room back."""
+        self.ref = ref
+        self.in_flight = False
+        self.in_doubt = False
+        """It went out on a connection that was lost, so the host may have served it."""
+        self.held = False
+        self.tries = 0
+
+
+class Calls:
+    def __init__(self, send: Callable[[requests.Request], None], random: Callable[[], float]) -> None:
+        self.by_ref: dict[int, Call] = {}
+        self.answers: dict[tuple[str, int], Call] = {}
+        """An answer goes without a `ref`, which spares the host a reply of its own for it."""
+        self.online = False
+        self._retries: dict[Call, float] = {}
+        self._refs = itertools.count(1)
+        self._send = send
+        self._random = random
+
+    def add(self, request: requests.Request, place: Place | None, waiter: Waiter | None) -> None:
+        if waiter is not None and len(self.by_ref) >= MOST_CALLS:
+            for abandoned in [c for c in self.by_ref.values() if _is_abandoned(c) and not c.in_flight]:
+                self.settle(abandoned)
+            if sum(call.waiter is not None for call in self.by_ref.values()) >= MOST_CALLS:
+                raise ClientError("rate_limited", f"{MOST_CALLS} requests are waiting for the host")
+        call = Call(request, place, waiter, next(self._refs))
+        self.by_ref[call.ref] = call
+        if isinstance(request, requests.Answer):
+            self.answers[request.room, request.id] = call
+        else:
+            request.ref = call.ref
+        if place is not None:
+            place.calls[call] = None
+        self.send_due([call])
+
+    def send_due(self, calls: Iterable[Call]) -> None:
+        if not self.online:
+            return
+        for call in list(calls):
+            if call.in_flight or call.held or not _may_go(call):
+                continue
+            if _is_abandoned(call):
+                self.settle(call)
+                continue
+            if isinstance(call.request, requests.Act) and not call.in_doubt:
+                assert call.place is not None
+                call.request.n = call.place.acted + 1
+            call.in_flight = True
+            self._send(call.request)
+
+    def settle(self, call: Call, outcome: object = None) -> None:
+        """End a call with its result, or with a `ClientError`."""
+        if self.by_ref.pop(call.ref, None) is None:
+            return
+        self._retries.pop(call, None)
+        if isinstance(call.request, requests.Answer):
+            del self.answers[call.request.room, call.request.id]
+        if call.place is not None:
+            del call.place.calls[call]
+        if call.waiter is None or call.waiter.done():
+            return
+        if isinstance(outcome, ClientError):
+            call.waiter.set_exception(outcome)
+        else:
+            call.waiter.set_result(outcome)
+
+    def retry_later(self, call: Call, now: float) -> None:
+        call.in_flight, call.held = False, True
+        self._retries[call] = now + back_off(call.tries, self._random)
+        call.tries += 1
+
+    def next_retry(self) -> float:
+        return min(self._retries.values()) if self._retries else inf
+
+    def retry(self, now: float) -> None:
+        for call in [call for call, due in self._retries.items() if due <= now]:
+            del self._retries[call]
+            call.held = False
+            self.send_due([call] if call.place is None else call.place.calls)
+
+    def connection_lost(self) -> None:
+        self.online = False
+        self._retries.clear()
+        for call in list(self.by_ref.values()):
+            call.in_doubt |= call.in_flight
+            call.in_flight, call.held, call.tries = False, False, 0
+            if call.waiter is None:
+                self.settle(call)
+            elif call.in_doubt and isinstance(call.request, requests.Chat):
+                # The host cannot tell a repeat, and a line said twice is worse than an error.
+                self.settle(call, ClientError("disconnected", "the connection broke; the chat may be lost"))
+
+
+def _is_abandoned(call: Call) -> bool:
+    """Its caller was cancelled, and the host has nothing of it that we must hear the end of."""
+    return call.waiter is not None and call.waiter.done() and not call.in_doubt
+
+
+def _may_go(call: Call) -> bool:
+    place, request = call.place, call.request
+    if place is None or call.waiter is None or place.end is not None:
+        return True
+    if isinstance(request, requests.Act):
+        # One at a time: a refusal may leave its `n` unused, and the host refuses whatever skips one.
+        first = next(other for other in place.calls if isinstance(other.request, requests.Act))
+        return first is call and place.link is Link.CURRENT
+    if isinstance(request, requests.Answer):
+        return place.link is Link.CURRENT
+    return place.link is not Link.DETACHED

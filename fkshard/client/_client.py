@@ -1,0 +1,222 @@
+"""`connect`, and the client that it gives."""
+
+import asyncio
+import random
+import secrets
+from collections import deque
+from collections.abc import AsyncIterator, Coroutine, Generator
+from ssl import SSLContext
+from typing import Any, Literal, Self
+
+from ..wire import requests
+from ..wire.messages import ListedGame, ListedRoom, Notice
+from ._driver import Driver, copied, dialer
+from ._news import Disconnected, Reconnected
+from ._place import Place
+from ._room import Room
+from ._session import News, Phase, Session
+
+MOST_UNREAD = 1000
+# Our own generator, so that clients neither follow nor disturb a program's seeded one.
+_jitter = random.SystemRandom().random
+
+
+class Client:
+    """One player's connection to a host. Make it with `connect`.
+
+    `async for` gives each `Room` where the player has a seat that this client did not ask for, and each
+    `Notice`, `Disconnected` and `Reconnected`.
+    """
+
+    _driver: Driver
+
+    def __init__(self, name: str | None, token: str | None, keepalive: float) -> None:
+        self._session = Session(name, token, keepalive, _jitter, self._announce)
+        self._unread: deque[News] = deque(maxlen=MOST_UNREAD)
+
+    def _announce(self, news: News) -> None:
+        self._unread.append(news)
+        self._driver.changed.ring()
+
+    def _room(self, place: Place) -> Room:
+        room: Room = place.facade or Room(place, self._driver)
+        place.facade = room
+        return room
+
+    @property
+    def player(self) -> str:
+        return self._session.player
+
+    @property
+    def token(self) -> str:
+        """Keep it to come back as the same player. Set it to a fresh one before a studio's token expires."""
+        return self._session.token or ""
+
+    @token.setter
+    def token(self, token: str) -> None:
+        self._session.token = copied(token, "the token", "unauthorized")
+
+    @property
+    def connected(self) -> bool:
+        return self._session.phase is Phase.ONLINE
+
+    @property
+    def rooms(self) -> list[Room]:
+        """Where the player sits or watches now."""
+        return [self._room(place) for place in self._session.places.by_id.values()]
+
+    async def list_games(self) -> list[ListedGame]:
+        games: list[ListedGame] = (await self._driver.call(requests.Games())).games
+        return games
+
+    async def list_rooms(self, game: str | None = None) -> AsyncIterator[ListedRoom]:
+        """The public rooms, oldest first, fetched a page at a time."""
+        game, cursor = copied(game, "the game", "bad_message"), None
+        while True:
+            page = await self._driver.call(requests.Rooms(game, cursor))
+            for room in page.rooms:
+                yield room
+            if (cursor := page.cursor) is None:
+                return
+
+    async def queue(self, game: str, options: Any = None) -> Room:
+        """Wait for a table with others who want the same game and options."""
+        options = copied(options, "options", "bad_options")
+        return await self._enter(requests.Queue(copied(game, "the game", "bad_message"), options))
+
+    async def create(
+        self,
+        game: str,
+        options: Any = None,
+        *,
+        seats: int | None = None,
+        bots: int = 0,
+        private: bool = False,
+        key: str | None = None,
+    ) -> Room:
+        """Make a room and take seat 0. The same `key` gives the same room, in a later client too."""
+        options = copied(options, "options", "bad_options")
+        key = secrets.token_urlsafe(12) if key is None else key
+        game, seats, bots, key = (
+            copied(each, "an argument", "bad_message") for each in (game, seats, bots, key)
+        )
+        return await self._enter(requests.Create(game, options, seats, bots, bool(private), key))
+
+    async def join(self, room: str) -> Room:
+        return await self._enter(requests.Join(copied(room, "the room", "bad_message")))
+
+    async def watch(self, room: str, *, after: int = 0) -> Room:
+        return await self._enter(requests.Watch(*copied([room, after], "the arguments", "bad_message")))
+
+    async def resume(self, room: str, *, after: int = 0) -> Room:
+        """A room where this player has a seat, ended or not, with only the events after `after`."""
+        return await self._enter(requests.Resume(*copied([room, after], "the arguments", "bad_message")))
+
+    async def _enter(self, request: requests.Request) -> Room:
+        return self._room(await self._driver.call(request))
+
+    async def ping(self) -> float:
+        """The seconds that a round trip took."""
+        began = self._driver.loop.time()
+        await self._driver.call(requests.Ping())
+        return self._driver.loop.time() - began
+
+    async def close(self) -> None:
+        """Hang up. The player keeps their seats, as one who is offline."""
+        await self._driver.stop()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Room | Notice | Disconnected | Reconnected:
+        session = self._session
+        while not self._unread:
+            if session.failure is not None:
+                raise StopAsyncIteration if session.failure.code == "closed" else session.why_over()
+            await self._driver.changed.wait()
+        news = self._unread.popleft()
+        return self._room(news) if isinstance(news, Place) else news
+
+
+class _Connecting(Coroutine[Any, Any, Client]):
+    """A coroutine, so that it can be made a task, which also serves in `async with`."""
+
+    def __init__(self, opening: Coroutine[Any, Any, Client]) -> None:
+        self._opening = opening
+
+    def send(self, value: Any, /) -> Any:
+        return self._opening.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._opening.throw(*error)
+
+    def close(self) -> None:
+        self._opening.close()
+
+    def __await__(self) -> Generator[Any, None, Client]:
+        return self._opening.__await__()
+
+    async def __aenter__(self) -> Client:
+        self._client = await self._opening
+        return self._client
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.close()
+
+
+def connect(
+    url: str,
+    *,
+    name: str | None = None,
+    token: str | None = None,
+    encoding: Literal["msgpack", "json"] = "msgpack",
+    timeout: float = 30.0,
+    keepalive: float = 15.0,
+    give_up_after: float | None = None,
+    ssl: SSLContext | None = None,
+) -> _Connecting:
+    """Connect to a host at `ws://`, `wss://` or `tcp://`. Use it with `await` or with `async with`.
+
+    Without a `token` the player is a new guest. It raises `unreachable` at once if nothing listens at
+    `url`, and after `timeout` if nothing answers. From then on a lost connection is made again, for
+    `give_up_after` seconds or for ever. A quiet connection is pinged after `keepalive` seconds, and
+    counts as lost after as many again.
+    """
+    if encoding not in ("msgpack", "json"):
+        raise ValueError(f"encoding is {encoding!r}; it must be 'msgpack' or 'json'")
+    if not (timeout > 0 and keepalive > 0):
+        raise ValueError(f"timeout is {timeout} and keepalive is {keepalive}; both must be above 0")
+    binary = encoding == "msgpack"
+    dial = dialer(url, binary, ssl)
+    name, token = copied(name, "the name", "bad_message"), copied(token, "the token", "unauthorized")
+
+    async def opening() -> Client:
+        client = Client(name, token, keepalive)
+        session = client._session
+        driver = client._driver = Driver(session, url, dial, binary)
+        driver.start(timeout, give_up_after)
+        try:
+            async with asyncio.timeout(None) as patience:
+                while not (session.player or session.failure):
+                    await driver.changed.wait()
+                # The seats that the token brings are worth a wait, but not a failure.
+                patience.reschedule(driver.loop.time() + timeout)
+                while session.places.unclaimed and not session.failure:
+                    await driver.changed.wait()
+        except TimeoutError:
+            pass
+        except BaseException:
+            await client.close()
+            raise
+        if session.failure is not None:
+            await client.close()
+            raise session.why_over()
+        return client
+
+    return _Connecting(opening())

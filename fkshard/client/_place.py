@@ -1,0 +1,183 @@
+"""One room as a client knows it. It decides which of the host's messages are news to the user."""
+
+import enum
+from collections import deque
+from collections.abc import Callable, Container, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..wire import requests, values
+from ..wire.messages import (
+    Ask,
+    Closed,
+    Ended,
+    Event,
+    Joined,
+    Left,
+    Lobby,
+    Message,
+    Paused,
+    Resumed,
+    SeatInfo,
+    Seats,
+    View,
+    Why,
+)
+from ._news import Gap, Rewound, RoomMessage
+
+if TYPE_CHECKING:
+    from ._calls import Call
+
+MOST_UNREAD = 10_000
+
+
+class Link(enum.Enum):
+    """How far the room has been resumed on this connection."""
+
+    DETACHED = enum.auto()
+    GREETED = enum.auto()
+    """It is parked. Whether the store was rewound shows only in the `joined` that comes when it runs."""
+    CURRENT = enum.auto()
+
+
+def _nobody() -> None:
+    pass
+
+
+class Place:
+    __slots__ = (
+        *("id", "watching", "game", "options", "seat", "seats", "view", "started", "paused", "seq", "acted"),
+        *("asks", "deadlines", "end", "link", "queued", "calls", "unread", "wake", "facade"),
+    )
+
+    def __init__(self, id: str, *, watching: bool = False, after: int = 0) -> None:
+        self.id = id
+        self.watching = watching
+        self.game = ""
+        self.options: Any = None
+        self.seat: int | None = None
+        self.seats: list[SeatInfo] = []
+        self.view: Any = None
+        self.started = False
+        self.paused = False
+        self.seq = after
+        self.acted = 0
+        self.asks: dict[int, Ask] = {}
+        self.deadlines: dict[int, float | None] = {}
+        self.end: Ended | Left | None = None
+        self.link = Link.DETACHED
+        self.queued: requests.Queue | None = None
+        """What got us here, if this is a queue: the host forgets queues when it restarts."""
+        self.calls: dict[Call, None] = {}
+        self.unread: deque[RoomMessage] = deque()
+        self.wake: Callable[[], None] = _nobody
+        self.facade: Any = None
+
+    def tell(self, message: RoomMessage) -> None:
+        if len(self.unread) >= MOST_UNREAD:
+            self._shed()
+        self.unread.append(message)
+        self.wake()
+
+    def _shed(self) -> None:
+        """Drop the older half of what nobody reads, except what the user could not do without."""
+        older = [self.unread.popleft() for _ in range(MOST_UNREAD // 2)]
+        missed = sum(m.missed if isinstance(m, Gap) else isinstance(m, Event) for m in older)
+        kept = [
+            m
+            for m in older
+            if isinstance(m, Joined) or (isinstance(m, View) and m.data is self.view) or self.is_open(m)
+        ]
+        self.unread.extendleft(reversed([Gap(self.id, missed), *kept]))
+
+    def detach(self) -> None:
+        self.link = Link.DETACHED
+
+    def is_open(self, ask: object) -> bool:
+        # By identity, since a rewound room uses its ids again.
+        return isinstance(ask, Ask) and self.asks.get(ask.id) is ask
+
+    def skip_to(self, seq: int) -> None:
+        """The user has had the events up to `seq` from an earlier client."""
+        self.seq = max(self.seq, seq)
+        self.unread = deque(m for m in self.unread if not isinstance(m, Event) or m.seq > seq)
+
+    def lobby(self, lobby: Lobby) -> None:
+        if lobby.seats != self.seats or not self.game:
+            self.game, self.seats = lobby.game, lobby.seats
+            self.tell(lobby)
+
+    def is_ahead_of(self, joined: Joined) -> bool:
+        return not joined.paused and (joined.seq < self.seq or joined.acted < self.acted)
+
+    def rewind(self, seq: int, acted: int) -> None:
+        for id in list(self.asks):
+            self.close(id, "withdrawn")
+        self.seq, self.acted = min(seq, self.seq), acted
+        self.tell(Rewound(self.id, self.seq))
+
+    def joined(self, joined: Joined, rest: Sequence[Message], answered: Container[int], now: float) -> None:
+        """`rest` is what follows in the frame. The host will say itself how the `answered` asks closed."""
+        self.game, self.options, self.seat = joined.game, joined.options, joined.seat
+        if self.started:
+            self.reseat(Seats(self.id, joined.seats))
+        else:
+            self.started, self.seats, self.queued = True, joined.seats, None
+            self.tell(joined)
+        self.link = Link.GREETED if joined.paused else Link.CURRENT
+        self.pause(Paused(self.id) if joined.paused else Resumed(self.id, joined.now))
+        if joined.paused:
+            return
+        self.acted = joined.acted
+        again = {m.id for m in rest if isinstance(m, Ask) and m.room == self.id}
+        for id in [id for id in self.asks if id not in again and id not in answered]:
+            self.close_unseen(id, now)
+        if joined.gap and not any(isinstance(m, Event) and m.room == self.id for m in rest):
+            self._miss_until(joined.seq)
+
+    def _miss_until(self, seq: int) -> None:
+        if seq > self.seq:
+            self.tell(Gap(self.id, seq - self.seq))
+            self.seq = seq
+
+    def event(self, event: Event) -> None:
+        if event.seq > self.seq:
+            self._miss_until(event.seq - 1)
+            self.seq = event.seq
+            self.tell(event)
+
+    def show(self, view: View) -> None:
+        if not values.same(view.data, self.view):
+            self.view = view.data
+            self.tell(view)
+
+    def reseat(self, seats: Seats) -> None:
+        if seats.seats != self.seats:
+            self.seats = seats.seats
+            self.tell(seats)
+
+    def pause(self, message: Paused | Resumed) -> None:
+        if self.paused != isinstance(message, Paused):
+            self.paused = not self.paused
+            self.tell(message)
+
+    def ask(self, ask: Ask, now: float) -> None:
+        self.deadlines[ask.id] = None if ask.timeout is None else now + ask.timeout
+        if ask.id not in self.asks:
+            self.asks[ask.id] = ask
+            self.tell(ask)
+
+    def close(self, id: int, why: Why) -> None:
+        if self.asks.pop(id, None) is not None:
+            del self.deadlines[id]
+            self.tell(Closed(self.id, id, why))
+
+    def close_unseen(self, id: int, now: float) -> None:
+        """It closed while we were away, and only its deadline hints at how."""
+        deadline = self.deadlines.get(id)
+        self.close(id, "timeout" if deadline is not None and deadline <= now else "withdrawn")
+
+    def finish(self, end: Ended | Left) -> None:
+        self.asks.clear()
+        self.deadlines.clear()
+        self.end = end
+        self.tell(end)

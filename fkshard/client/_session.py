@@ -1,0 +1,254 @@
+"""The client's decisions. It is told what happened and when, and leaves what to send in `outbox`."""
+
+import enum
+from collections.abc import Callable, Sequence
+from math import inf
+
+from ..wire import messages, requests
+from ..wire.messages import Error, Message
+from ._calls import Call, Calls, Waiter, back_off
+from ._news import ClientError, Disconnected, Reconnected, Refused
+from ._place import Place
+from ._places import Places, outcome_when_over
+
+News = Place | messages.Notice | Disconnected | Reconnected
+_FATAL = ("unauthorized", "bad_version", "replaced", "kicked", "too_large")
+STEADY = 1.0
+"""A connection that lasts this long after its welcome starts the back-off afresh."""
+
+
+class Phase(enum.Enum):
+    OFFLINE = enum.auto()
+    """There is no connection, or the driver is to drop the one that it has."""
+    GREETING = enum.auto()
+    ONLINE = enum.auto()
+    OVER = enum.auto()
+
+
+class Session:
+    def __init__(
+        self,
+        name: str | None,
+        token: str | None,
+        keepalive: float,
+        random: Callable[[], float],
+        announce: Callable[[News], None],
+    ) -> None:
+        self.phase = Phase.OFFLINE
+        self.player = ""
+        self.token = token
+        self.outbox: list[requests.Request] = []
+        self.failure: ClientError | None = None
+        """Why it is over."""
+        self.trouble = ""
+        """Why the last connection was lost."""
+        self.calls = Calls(self._send, random)
+        self.places = Places(self.calls, announce)
+        self._name = name
+        self._keepalive = keepalive
+        self._random = random
+        self._announce = announce
+        self._now = self._heard_at = self._spoke_at = self._welcomed_at = 0.0
+        self._reply_due = inf
+        self._tries = 0
+
+    def _send(self, request: requests.Request) -> None:
+        self._spoke_at = self._now
+        self.outbox.append(request)
+
+    def opened(self, now: float) -> None:
+        self._now = self._heard_at = now
+        self.phase, self._reply_due = Phase.GREETING, now + self._keepalive
+        self._send(requests.Hello(requests.VERSION, self._name, self.token))
+
+    def lost(self, reason: str, now: float) -> None:
+        if self.phase in (Phase.OFFLINE, Phase.OVER):
+            return
+        was_online, self.phase, self.trouble = self.phase is Phase.ONLINE, Phase.OFFLINE, reason
+        self.outbox.clear()
+        if was_online:
+            if now - self._welcomed_at >= STEADY:
+                self._tries = 0
+            self.calls.connection_lost()
+            for place in self.places.by_id.values():
+                place.detach()
+            self._tell_all(Disconnected(reason))
+
+    def pause_before_connecting(self) -> float:
+        self._tries += 1
+        return back_off(self._tries - 1, self._random)
+
+    def end(self, failure: ClientError) -> None:
+        if self.phase is not Phase.OVER:
+            self.phase, self.failure, self.calls.online = Phase.OVER, failure, False
+            self.outbox.clear()
+            for call in list(self.calls.by_ref.values()):
+                self.calls.settle(call, self.why_over())
+            for place in self.places.by_id.values():
+                place.wake()
+
+    def why_over(self) -> ClientError:
+        """A copy for each caller, as an exception gathers the traceback of wherever it is raised."""
+        assert self.failure is not None
+        return ClientError(self.failure.code, self.failure.message)
+
+    def deadline(self) -> float:
+        """When `tick` is next needed."""
+        if self.phase is Phase.GREETING:
+            return self._reply_due
+        return min(self._check_due(), self.calls.next_retry()) if self.phase is Phase.ONLINE else inf
+
+    def _check_due(self) -> float:
+        # Each side must hear from the other: over ZeroMQ the host has no way to ask.
+        if self._reply_due < inf:
+            return self._reply_due
+        return min(self._heard_at, self._spoke_at) + self._keepalive
+
+    def tick(self, now: float) -> None:
+        self._now = now
+        if now >= self._reply_due:
+            self.lost(f"the host did not answer for {self._keepalive:g} s", now)
+        elif self.phase is Phase.ONLINE:
+            self.calls.retry(now)
+            if now >= self._check_due():
+                self._reply_due = now + self._keepalive
+                self._send(requests.Ping())
+
+    def request(self, request: requests.Request, place: Place | None, waiter: Waiter, now: float) -> None:
+        """Take a request of the user's. `waiter` gets its outcome, on this connection or a later one."""
+        self._now = now
+        if self.phase is Phase.OVER:
+            raise self.why_over()
+        if place is not None and place.started and isinstance(request, requests.Start):
+            waiter.set_result(None)
+        elif place is not None and place.end is not None:
+            outcome = outcome_when_over(request)
+            if isinstance(outcome, ClientError):
+                raise outcome
+            waiter.set_result(outcome)
+        elif isinstance(request, requests.Answer) and (request.room, request.id) in self.calls.answers:
+            waiter.set_result(False)
+        else:
+            self.calls.add(request, place, waiter)
+
+    def received(self, frame: Sequence[Message], now: float) -> None:
+        self._now = self._heard_at = now
+        stirred: dict[Place, None] = {}
+        for index, message in enumerate(frame):
+            if self.phase is Phase.ONLINE:
+                self._reply_due = inf
+                rest = frame[index + 1 :] if type(message) is messages.Joined else ()
+                place = self._take(message, rest, now)
+                if place is not None and place.calls:
+                    stirred[place] = None
+            elif self.phase is Phase.GREETING:
+                self._take_greeting(message, now)
+        # Only now: whether a refused action has used up its `n` shows in the rest of its frame.
+        for place in stirred:
+            self.calls.send_due(place.calls)
+        if self.places.unclaimed and self.phase is Phase.ONLINE:
+            self.places.sort_out_unclaimed()
+
+    def _take_greeting(self, message: Message, now: float) -> None:
+        if isinstance(message, messages.Welcome):
+            if self.player:
+                self._tell_all(Reconnected())
+            self.phase, self._reply_due, self._welcomed_at = Phase.ONLINE, inf, now
+            self.player, self.token = message.player, message.token
+            self.places.welcomed(message.rooms)
+            self.calls.online = True
+            self.calls.send_due(self.calls.by_ref.values())
+        elif isinstance(message, Error) and message.code in ("unavailable", "rate_limited"):
+            self.lost(message.message, now)
+        elif isinstance(message, Error):
+            self.end(ClientError(message.code, message.message))
+
+    def _tell_all(self, news: messages.Notice | Disconnected | Reconnected) -> None:
+        self._announce(news)
+        for place in self.places.by_id.values():
+            place.tell(news)
+
+    def _take(self, message: Message, rest: Sequence[Message], now: float) -> Place | None:
+        """Returns the room that it was about."""
+        call = self.calls.by_ref.get(message.ref) if type(message.ref) is int else None
+        place = self.places.by_id.get(getattr(message, "room", None) or "")
+        outcome: object = message
+        match message:
+            case messages.Event() if place:
+                place.event(message)
+            case messages.View() if place:
+                place.show(message)
+            case messages.Ask() if place:
+                place.ask(message, now)
+            case messages.Closed():
+                if place:
+                    place.close(message.id, message.why)
+                call, outcome = self.calls.answers.get((message.room, message.id)), message.why == "answered"
+            case messages.Lobby() | messages.Joined():
+                outcome = place = self._arrive(message, place, call, rest, now)
+            case messages.Acted() if place:
+                place.acted = max(place.acted, message.n)
+            case messages.Seats() if place:
+                place.reseat(message)
+            case messages.Chat() if place:
+                place.tell(message)
+            case messages.Paused() | messages.Resumed() if place:
+                place.pause(message)
+            case messages.Ended() | messages.Left() if place:
+                if call is not None or message.ref is None:  # else it answers the leaving of an earlier seat
+                    self.places.finish(place, message)
+            case messages.Notice():
+                self._tell_all(message)
+            case Error():
+                return self._refused(message, place, call, now)
+        if call is not None:
+            self.calls.settle(call, outcome)
+        message.ref = None
+        return place
+
+    def _arrive(
+        self,
+        message: messages.Lobby | messages.Joined,
+        place: Place | None,
+        call: Call | None,
+        rest: Sequence[Message],
+        now: float,
+    ) -> Place | None:
+        if call is not None:
+            place = call.place or self.places.entered(call, message)
+        elif place is None and message.ref is None and any(s.occupant == self.player for s in message.seats):
+            place = self.places.adopt(message.room)
+        if place is not None and place.end is None:
+            if isinstance(message, messages.Lobby):
+                self.places.lobby(place, message, call)
+            else:
+                self.places.joined(place, message, rest, now)
+        return place
+
+    def _refused(self, error: Error, place: Place | None, call: Call | None, now: float) -> Place | None:
+        if error.code == "unauthorized":
+            # Our hello was accepted, so the host has dropped the session, and over ZeroMQ cannot hang up.
+            self.lost("the host has dropped the connection", now)
+            return None
+        if error.code in _FATAL:
+            self.end(ClientError(error.code, error.message))
+            return None
+        if error.room is not None and error.id is not None:
+            call = self.calls.answers.get((error.room, error.id))
+        if call is None:
+            if place is not None and error.ref is None and error.id is None:
+                place.tell(Refused(place.id, error.code, error.message))
+            return None
+        request, place = call.request, call.place
+        ours = call.waiter is None or isinstance(request, (requests.Answer, requests.Act))
+        if error.code == "rate_limited" or (error.code == "unavailable" and ours):
+            self.calls.retry_later(call, now)
+        elif isinstance(request, requests.Answer) and error.code not in ("invalid_answer", "bad_message"):
+            assert place is not None
+            place.close_unseen(request.id, now)
+            self.calls.settle(call, False)
+        else:
+            self.calls.settle(call, ClientError(error.code, error.message))
+            if call.waiter is None and place is not None:
+                self.places.not_resumed(place, call, error)
+        return place
