@@ -48,7 +48,7 @@ class HostedRoom(Runnable):
     __slots__ = (
         *("shard", "epoch", "life", "live", "inbox", "calls", "_adopt", "_replay", "_run", "_freeze"),
         *("_zero", "_still", "_due", "_ahead", "_awaited", "_await_until", "_requesting", "_committed"),
-        *("_counted_at", "_taken", "_news"),
+        *("_counted_at", "_taken", "_news", "_jobs", "_calling", "_newcomers"),
     )
 
     def __init__(self, shard: "Shard", adopt: link.Adopt) -> None:
@@ -76,7 +76,11 @@ class HostedRoom(Runnable):
         self._awaited: list[int] | None = None
         self._await_until = inf
         self._requesting = False
-        self._committed = 0
+        self._committed: int | None = 0
+        """The length of the journal that is safe. `None` until the gateway has heard of new jobs."""
+        self._jobs = 0
+        self._calling = False
+        self._newcomers: list[link.Listener] | None = None
         self._taken = 0
         self._news: list[link.News] = []
 
@@ -146,9 +150,10 @@ class HostedRoom(Runnable):
                 link.RoomOutput(self.epoch, self._taken, live.records, audience.take_frames(), news)
             )
             self._taken, live.records, audience.news, self._news = 0, [], [], []
-        while live.jobs:
+        while live.jobs and self._committed is not None:
             job = live.jobs.pop(0)
             job.epoch = self.epoch
+            self._jobs += 1
             self.calls += job.key is not None
             self.shard.jobs.start(job, now)
 
@@ -207,6 +212,9 @@ class HostedRoom(Runnable):
         live = self.live
         assert live is not None
         if live.machine.stage is Stage.UNSTARTED:
+            for listener in self._newcomers or ():
+                live.audience.catch_up(live.machine, listener, 0, 0.0)
+            self._newcomers = None
             live.step(records.Start(self.clock(now), *records.UNSEALED, live.machine.core.game.version))
         elif self._timer_goes_first():
             self._ahead = None
@@ -224,6 +232,7 @@ class HostedRoom(Runnable):
         if self._ahead:
             self._ahead -= 1
         if isinstance(item, tuple):
+            self._jobs -= 1
             self.calls -= item[0].key is not None
             self.live.finish(*item, self.clock(now))
         else:
@@ -242,16 +251,35 @@ class HostedRoom(Runnable):
             return
         if self._awaited is not None:
             self._check_returns(live, self._awaited, now)
-        freeze = self._freeze
-        if freeze is not None and (not freeze.at_checkpoint or live.machine.stage is Stage.UNSTARTED):
+        if self._calling != bool(self._jobs or live.jobs or live.unstarted):
+            self._report_calling()
+        if self._freeze is not None and self._is_to_freeze(live.machine, self._freeze):
             # No new call starts meanwhile, or a room whose calls overlap would never freeze.
             if not self.calls:
                 time = self.clock(now)
                 self._become(Life.FROZEN)
                 self._set_clock(time, now)
-        elif live.unstarted:
+        elif live.unstarted and self._committed is not None:
             live.start_calls(self._committed)
-        self._due = self._zero + live.next_due()[0] if self._awaited is None else self._await_until
+        due, subject = live.next_due()
+        if self._awaited is not None:
+            self._due = self._await_until
+        elif due == live.machine.core.now and type(subject) is int:  # sleep(0) only goes to the queue's end
+            self._due = min(self._zero + due, self.shard.scheduler.horizon)
+        else:
+            self._due = self._zero + due
+
+    def _report_calling(self) -> None:
+        """A job may crash the process, so none starts before the gateway knows whom to suspect."""
+        self._calling = not self._calling
+        self._news.append(link.Calling(self._calling))
+        if self._calling:
+            self._news.append(link.WantsCommit())
+            self._committed = None
+
+    @staticmethod
+    def _is_to_freeze(machine: Machine, freeze: link.Freeze) -> bool:
+        return not freeze.at_checkpoint or (machine.stage is Stage.UNSTARTED and machine.steps > freeze.steps)
 
     def _start_running(self, live: Live, run: link.Run, now: float) -> None:
         self._become(Life.RUNNING)
@@ -259,8 +287,8 @@ class HostedRoom(Runnable):
         machine, audience = live.machine, live.audience
         for listener in run.listeners:
             audience.attach(listener)
-            if machine.steps == 1:
-                audience.catch_up(machine, listener, 0, 0.0)
+        if machine.steps == 1:  # `joined` goes out with the first step, so that it goes out once
+            self._newcomers = run.listeners
         if audience.watchers and machine.stage is Stage.PLAYING and machine.core.public.view is None:
             live.show_spectators()  # they came after the last step, so replay has not checked what they saw
         if run.returning:

@@ -282,6 +282,7 @@ def test_the_status_counts_rooms_turns_and_calls():
     floor = Floor(asking, calling)
     assert floor.slice().status == status(0, 0, 0, 0, 0)
     first, second, caller = floor.open(asking), floor.open(asking), floor.open(calling)
+    floor.settle()
     floor.post(link.Committed(caller, 2))
     floor.settle()
     assert floor.shard.status() == status(3, 0, 3, 1, 3)
