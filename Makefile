@@ -1,15 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test lint install
+.PHONY: run test test-outside lint install
 
 ## Serve the bundled games. Pass flags as in: make run ARGS="--workers 4"
 run: .venv/.runtime
 	@$(BIN)/fkshard serve $(ARGS)
 
 test: install
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --ignore tests/outside $(ARGS)
+
+## The tests that need outside programs. On Debian and Ubuntu it installs them.
+test-outside: install
+	@command -v promtool >/dev/null || { $(SUDO) apt-get update -qq && \
+		$(SUDO) apt-get install -y -qq --no-install-recommends prometheus; }
+	$(BIN)/pytest tests/outside $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

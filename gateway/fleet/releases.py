@@ -209,4 +209,8 @@ def _list_files(top: Path, data: Path) -> list[Path]:
 def _belongs(folder: Path, data: Path) -> bool:
     if folder.name.startswith(".") or folder.name in _NOT_THE_GAMES or folder.resolve() == data:
         return False
+    if folder.is_symlink() and any(
+        above.resolve().is_relative_to(folder.resolve()) for above in folder.parents
+    ):
+        return False  # it leads back up, and round again
     return not any(os.path.exists(folder / mark) for mark in _MARKS_ANOTHER_KIND_OF_FOLDER)

@@ -1,0 +1,63 @@
+import os
+import signal
+
+from tests.hosts import until
+from tests.ledger import Ledger, source
+
+
+def recount(host):
+    """The gauges, `status` and `rooms`, if all three agree."""
+    counts = {
+        host.metric("fkshard_rooms"),
+        sum(shard.status.rooms for shard in host.shards().values()),
+        host.admin.get_completion_status().pending,
+        len(host.admin.rooms()),
+    }
+    return (counts.pop(), host.metric("fkshard_connections")) if len(counts) == 1 else None
+
+
+def test_gauges_agree_with_a_recount_after_errors_kills_and_moves_and_return_to_zero(serve):
+    host = serve(source())
+    culprit, *players = [Ledger(host, 1, form=form) for form in ("json", "zmq") * 3]
+    assert recount(host) == (6, 6)
+    culprit.send("raise")
+    culprit.ended()
+    players[0].signal_shard()
+    assert players[0].play(1) == 2
+    until(lambda: all(shard.state == "serving" for shard in host.shards().values()))
+    assert host.admin.drain(players[0].detail.shard)
+    until(lambda: recount(host) == (5, 6))
+    for player in players:
+        player.finish()
+    for player in (culprit, *players):
+        player.wire.cut()
+    until(lambda: recount(host) == (0, 0))
+    assert (host.metric("fkshard_players"), host.metric("fkshard_inputs_in_flight")) == (0, 0)
+    assert host.metric("fkshard_fleet_idle") == 1
+    ended = {
+        o: host.metric("fkshard_rooms_ended_total", game="ledger", outcome=o) for o in ("finished", "error")
+    }
+    assert ended == {"finished": 5, "error": 1}
+    assert (host.metric("fkshard_moves_total"), host.metric("fkshard_shard_restarts_total")) == (5, 1)
+
+
+def test_counters_and_histograms_keep_their_values_when_shards_are_replaced(serve):
+    host = serve(source())
+    player = Ledger(host, 1, 2, 3, timeout=600)
+    assert player.wire.request("answer", room=player.room, id=1, value=9)["code"] == "stale_answer"
+    steps = until(lambda: (n := host.metric("fkshard_step_seconds_count")) >= 4 and n)
+    assert host.admin.restart()
+    assert host.metric("fkshard_answers_total") == host.metric("fkshard_answer_latency_seconds_count") == 3
+    assert host.metric("fkshard_step_seconds_count") >= steps
+    assert host.metric("fkshard_commit_seconds_count") >= 3
+    for process in ("gateway", "shard-0", "shard-1"):
+        assert host.metric("fkshard_process_resident_memory_bytes", process=process) > 10**6
+        assert host.metric("fkshard_process_cpu_seconds_total", process=process) > 0
+
+
+def test_a_scrape_does_not_wait_for_a_frozen_shard(serve):
+    host = serve(source(), shard_timeout=3600)
+    Ledger(host)
+    os.kill(host.shards()["shard-0"].pid, signal.SIGSTOP)
+    until(lambda: host.metric("fkshard_shard_status_age_seconds", shard="shard-0") > 2)
+    assert (host.metric("fkshard_rooms", shard="shard-0"), host.metric("fkshard_shard_up")) == (1, 1)

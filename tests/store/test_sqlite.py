@@ -1,0 +1,166 @@
+import resource
+import signal
+
+import apsw
+import pytest
+from fkshard_gateway.store import schema, sqlite
+from fkshard_gateway.store.interface import (
+    Commit,
+    Drop,
+    Expire,
+    Finish,
+    Heard,
+    ListEnded,
+    ReadEnded,
+    ReadJournal,
+    RoomRow,
+    Save,
+    StoreError,
+    Truncate,
+)
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fkshard.wire.messages import SeatInfo
+
+
+class Opened(sqlite.SqliteStore):
+    """A store whose calls return what they would call back with."""
+
+    def __init__(self, path):
+        super().__init__(path)
+        self.found = self.open()
+
+    def write(self, records=(), *changes):
+        outcome = []
+        self.commit(Commit(list(records), list(changes)), outcome.append)
+        return outcome[0]
+
+    def get(self, query):
+        found = []
+        self.read(query, found.append)
+        return found[0]
+
+    def reopened(self):
+        self.close()
+        return Opened(self._path)
+
+    def count(self, table):
+        return self._db.execute(f"SELECT count(*) FROM {table}").get
+
+
+def row(key, player="ann", **fields):
+    return RoomRow(
+        key=key, id=f"r{key}", game="g", options={}, seats=[SeatInfo(player, "A", "online")], **fields
+    )
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fkshard.db"
+
+
+def test_secrets_and_the_hash_seed_stay_and_the_term_rises(path):
+    store = Opened(path)
+    first, second = store.found, store.reopened().found
+    assert (first.term, second.term) == (1, 2)
+    for name in ("secret", "token_secret", "admin_token", "hash_seed"):
+        assert getattr(first, name) == getattr(second, name)
+    assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["add", "add", "repeat", "cut", "reopen"]), st.integers(1, 3)), max_size=30
+    )
+)
+def test_journals_come_back_whole_through_repeats_checkpoints_and_reopening(tmp_path_factory, moves):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sqlite, "INDEX_EVERY", 7)
+        store = Opened(tmp_path_factory.mktemp("store") / "fkshard.db")
+        journals, steps, last = {key: [] for key in (1, 2, 3)}, dict.fromkeys((1, 2, 3), 0), ([],)
+        store.write([], *(Save(row(key)) for key in journals))
+        for move, key in moves:
+            if move == "reopen":
+                store = store.reopened()
+                assert {found.key: count for found, count in store.found.rooms} == steps
+                continue
+            if move != "repeat":
+                records = [(key, steps[key] + n, b"%d-%d" % (key, steps[key] + n)) for n in range(key)]
+                steps[key] += key
+                journals[key] += [record for *_, record in records]
+                last = (records,)
+            if move == "cut":
+                del journals[key][:-1]
+                last += (Truncate(key, steps[key] - 1),)
+            assert store.write(*last) is None
+            assert {key: store.get(ReadJournal(key)) for key in journals} == journals
+        assert store.count("journal") == sum(map(len, journals.values()))
+        store.close()
+
+
+def test_an_ended_room_is_found_by_id_and_by_player_until_it_expires(path):
+    store = Opened(path)
+    ended = [row(1, outcome="finished", result=7), row(2, "bob", outcome="aborted")]
+    finishing = [(1, 0, b"a"), (2, 0, b"b")], Finish(ended[0], b"tail", 100), Finish(ended[1], b"", 200)
+    store.write(*finishing)
+    store.write(*finishing)
+    store.write([], Save(row(3)), Save(row(4)), Drop(4), Heard({5: 1.5}))
+    store = store.reopened()
+    assert (store.found.rooms, store.found.heard, store.found.next_key) == ([(row(3), 0)], {5: 1.5}, 4)
+    assert (store.get(ReadEnded("r1")), store.get(ReadEnded("r3"))) == ((ended[0], b"tail"), None)
+    assert (store.get(ListEnded(None, 10)), store.get(ListEnded("ann", 10))) == (ended[::-1], ended[:1])
+    store.write([], Expire(150, 10))
+    assert (store.get(ReadEnded("r1")), store.get(ReadJournal(1))) == (None, [])
+    assert (store.get(ReadJournal(2)), store.count("journal")) == ([b"b"], 1)
+
+
+def test_a_commit_that_finds_no_space_leaves_nothing_and_can_be_repeated(path):
+    store = Opened(path)
+    big = [(1, step, bytes(100_000)) for step in range(20)]
+    previous = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    try:
+        failure = store.write(big, Save(row(1)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, previous)
+    assert isinstance(failure, apsw.Error)
+    assert (store.get(ReadJournal(1)), store.count("rooms")) == ([], 0)
+    assert store.write(big, Save(row(1))) is None
+    assert len(store.reopened().get(ReadJournal(1))) == 20
+
+
+def test_the_log_is_reused_beside_steady_commits(path):
+    store = Opened(path)
+    for step in range(4000):
+        store.write([(1, step, bytes(40_000))])
+    assert path.with_name("fkshard.db-wal").stat().st_size < 100 << 20 < path.stat().st_size
+    store.close()
+    path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (f"PRAGMA user_version = {schema.FORMAT + 1}", f"format version {schema.FORMAT + 1}, from a newer"),
+        ("PRAGMA application_id = 5", "not fkshard's"),
+    ],
+)
+def test_a_file_of_another_kind_is_refused_unchanged(path, change, complaint):
+    Opened(path).close()
+    db = apsw.Connection(str(path))
+    db.execute(change)
+    db.close()
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=complaint):
+        Opened(path)
+    assert path.read_bytes() == before
+
+
+def test_a_file_that_is_no_database_is_refused_by_name(path):
+    path.write_text("my notes\n" * 100)
+    with pytest.raises(StoreError, match="fkshard.db cannot be opened: file is not a database"):
+        Opened(path)
