@@ -18,6 +18,7 @@ from .store.interface import Opened
 from .world import Effects, World
 
 _FATAL = ("unauthorized", "bad_version")
+_EMPTY = Error("bad_message", "the frame is empty, or is a ZeroMQ message of several parts; send one part")
 
 
 class Gateway:
@@ -44,8 +45,8 @@ class Gateway:
         session = sessions.by_connection.get(connection) or sessions.open(connection, binary)
         if not session.greeted:
             session.peer = peer_of(connection, binary)
-        errors = []
-        for request in requests.decode(frame, binary):
+        errors: list[Error] = []
+        for request in requests.decode(frame, binary) if frame else (_EMPTY,):
             if session.over:
                 break
             try:
@@ -60,21 +61,26 @@ class Gateway:
             except Refusal as refusal:
                 error = refusal.reply(request, getattr(request, "room", None))
                 if refusal.code in _FATAL:
-                    sessions.hang_up(session, error)
-                else:
-                    errors.append(error)
-                    if type(request) is requests.Answer and refusal.code != "rate_limited":
-                        sessions.charge_late(session.peer)
+                    return sessions.hang_up(session, *errors, error)
+                if refusal.code == "rate_limited":
+                    if errors and errors[-1] == error:  # or one small frame could ask for megabytes
+                        continue
+                elif self._is_running_answer(request):
+                    sessions.charge_late(session.peer)
+                errors.append(error)
             except Exception:
                 self.world.fail("host_error", "a request could not be served", detail=traceback.format_exc())
-                errors.append(Error("unavailable", "the host failed to serve this", ref=request.ref))
+                failure = Refusal("unavailable", "the host failed to serve this")
+                errors.append(failure.reply(request, getattr(request, "room", None)))
         if errors:
             self.world.send(session.peer, *errors)
 
     def _serve(self, session: Session, request: requests.Request | Error) -> None:
         router, send = self.router, self.world.send
-        free = isinstance(request, requests.Answer) and request.room in self._rooms
-        self._sessions.charge(session, 0 if free or self._is_homecoming(session, request) else 1)
+        if len(session.visited) > session.visits_kept:
+            session.forget_visits(lambda id: id in self._rooms or id in self.lobbies.by_id)
+        free = self._is_running_answer(request) or self._is_homecoming(session, request)
+        self._sessions.charge(session, 0 if free else 1)
         match request:
             case Error():
                 raise Refusal(request.code, request.message)
@@ -102,18 +108,24 @@ class Gateway:
             case _:
                 raise Refusal("bad_message", "this connection has said hello already")
 
+    def _is_running_answer(self, request: object) -> bool:
+        """Such an answer is counted against the rate only once it is known not to be accepted."""
+        return isinstance(request, requests.Answer) and request.room in self._rooms
+
     def _is_homecoming(self, session: Session, request: object) -> bool:
         """The first `resume` of each of a player's rooms is free, however many rooms that is."""
         if not isinstance(request, requests.Resume) or request.room in session.visited:
             return False
-        room = self._rooms.get(request.room)
-        if room is None or room.seat_of(session.player) is None:
+        room = self._rooms.get(request.room) or self.lobbies.by_id.get(request.room)
+        if room is None or all(seat.occupant != session.player for seat in room.row.seats):
             return False
         session.visited[request.room] = None
         return True
 
     def oversized(self, connection: int, size: int, binary: bool) -> None:
         session = self._sessions.by_connection.get(connection) or self._sessions.open(connection, binary)
+        if not session.greeted:
+            session.peer = peer_of(connection, binary)
         limit = self.world.settings.max_message_bytes
         self._sessions.dismiss(session, "too_large", f"a message has {size} bytes; the limit is {limit}")
 
@@ -140,8 +152,8 @@ class Gateway:
             self.supervisor.lose(shard, "could not load its games", report.traceback)
 
     def _shards_changed(self) -> None:
+        self.lobbies.start_those_due()  # first, so that no request finds a full lobby in its queue
         self._desk.checks.shards_changed()
-        self.lobbies.start_those_due()
 
     def next_deadline(self) -> float | None:
         first = self.world.timers.first()

@@ -18,16 +18,25 @@ PATIENCE = 30
 class Wire:
     """`got` is every message received, and `raw` every frame. `take` consumes from `unread`."""
 
-    def __init__(self, url, form):
+    def __init__(self, url, form, **options):
+        """`options` are those of the ZeroMQ socket, or of the WebSocket's `connect`."""
         self.form, self.got, self.unread, self.raw = form, [], [], []
         self._refs = itertools.count(1)
+        self._acted = {}
         if form == "zmq":
             self.socket = zmq.Context.instance().socket(zmq.DEALER)
             self.socket.setsockopt(zmq.LINGER, 0)
             self.socket.setsockopt(zmq.RECONNECT_IVL, -1)
+            for name, value in options.items():
+                setattr(self.socket, name, value)
             self.socket.connect(url)
         else:
-            options = {"max_size": None, "max_queue": None, "ping_interval": None, "close_timeout": 1}
+            options = {
+                "max_size": None,
+                "max_queue": None,
+                "ping_interval": None,
+                "close_timeout": 1,
+            } | options
             self.socket = connect(url, proxy=None, **options).__enter__()
 
     def hello(self, **fields):
@@ -50,7 +59,7 @@ class Wire:
 
     def take(self, op=None, **fields):
         """The first unread message that matches, waiting for one if need be."""
-        wanted = fields.items() | {("op", op)} if op else fields.items()
+        wanted = (fields | {"op": op} if op else fields).items()
         deadline, start = time.monotonic() + PATIENCE, 0
         while True:
             for index in range(start, len(self.unread)):
@@ -93,6 +102,13 @@ class Wire:
         reply = self.request("answer", room=room, id=ask["id"], value=value)
         assert (reply["op"], reply.get("why")) == ("closed", "answered"), reply
         return ask
+
+    def act(self, room, kind, data=None):
+        """Send the next action, counting on from the last `joined`, and wait until it is acknowledged."""
+        known = [joined["acted"] for joined in self.of("joined") if joined["room"] == room]
+        n = self._acted[room] = max([self._acted.get(room, 0), *known]) + 1
+        reply = self.request("act", room=room, kind=kind, data=data, n=n)
+        assert (reply["op"], reply.get("n")) == ("acted", n), reply
 
     def await_close(self):
         """For a WebSocket: read until the host has closed it."""

@@ -11,7 +11,7 @@ GUEST_PREFIX = "guest:"
 GUEST_DAYS = 90
 MAX_PLAYER = 256
 # Time is checked against the time that is passed in. A studio's tokens may carry any other claims.
-_CHECKS = {f"verify_{claim}": False for claim in ("exp", "nbf", "iat", "aud", "jti")}
+_CHECKS = {f"verify_{claim}": False for claim in ("exp", "nbf", "iat", "aud", "jti", "sub")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,9 +32,13 @@ class Tokens:
     def verify(self, token: str, wall: float) -> Identity:
         try:
             claims = jwt.decode(token, self._secret, ["HS256"], _CHECKS)  # type: ignore[arg-type]
-            values.check([claims.get(claim) for claim in ("sub", "name", "exp", "nbf")], "a claim")
+            values.check({claim: claims.get(claim) for claim in ("sub", "name", "exp", "nbf")}, "the token")
+        except values.NotAValue as error:
+            raise Refusal("unauthorized", str(error)) from None
         except (jwt.PyJWTError, ValueError, RecursionError):
-            raise Refusal("unauthorized", "the token is not one that this host's secret has signed") from None
+            raise Refusal(
+                "unauthorized", "the token is no HS256 JWT signed with this host's secret"
+            ) from None
         player, name, expires = claims.get("sub"), claims.get("name"), claims.get("exp")
         begins = claims.get("nbf", 0)
         if not isinstance(player, str) or not 0 < len(player) <= MAX_PLAYER:

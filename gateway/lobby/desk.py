@@ -10,6 +10,7 @@ import msgspec
 from fkshard.wire import link, messages, requests
 from fkshard.wire.messages import BOT_SEAT, EMPTY_SEAT, Refusal
 from fkshard.wire.text import nearest, quoted
+from fkshard.wire.values import MAX_INT
 
 from ..routing.forwarding import relay_chat
 from ..routing.sessions import Session
@@ -33,7 +34,7 @@ class Desk:
 
     def queue(self, session: Session, request: requests.Queue) -> None:
         def enter(game: link.GameInfo, options: dict[str, Any]) -> None:
-            key = game.name, _sorted(options)
+            key = game.name, _sorted(_with_whole_numbers(options))
             gathering = self._lobbies.queues.get(key, {})
             lobby = next((own for own in self._lobbies.of(session.player) if own.queue == key), None)
             lobby = lobby or next((other for other in gathering if not other.is_full), None)
@@ -196,6 +197,8 @@ class Desk:
     def _start(self, session: Session, request: requests.Start, lobby: Lobby) -> None:
         if lobby.queue is not None or lobby.row.seats[0].player != session.player:
             raise Refusal("forbidden", "only the room's creator can start it")
+        if lobby.starter is not None and lobby.starter[0] == session.peer:
+            raise Refusal("forbidden", "the room is starting already")
         self._require_admission()
         game = self._router.shards.games.get(lobby.row.game)
         if game is not None and final_seats(lobby, game) is None:
@@ -213,6 +216,15 @@ class Desk:
 
 def _spell(random: bytes) -> str:
     return base64.b32encode(random).decode().lower()[:ID_LENGTH]
+
+
+def _with_whole_numbers(value: Any) -> Any:
+    """Some languages cannot write 2.0, and others cannot write 2. Their players belong in one queue."""
+    if type(value) is dict:
+        return {key: _with_whole_numbers(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_with_whole_numbers(item) for item in value]
+    return int(value) if type(value) is float and value.is_integer() and abs(value) <= MAX_INT else value
 
 
 def _counts(seats: list[int]) -> str:

@@ -53,7 +53,7 @@ class Lobbies:
         self.router = router
         self.by_id: dict[str, Lobby] = {}
         self.queues: dict[QueueKey, dict[Lobby, None]] = {}
-        """Oldest first. There are several only while full ones cannot start."""
+        """Oldest first. Requests wait while a full one cannot start, so only the last has room."""
         self._due: dict[Lobby, None] = {}
 
     def add(self, lobby: Lobby) -> None:
@@ -82,11 +82,19 @@ class Lobbies:
     def remove(self, lobby: Lobby, player: str) -> None:
         self.router.world.timers.cancel(lobby.grace.pop(player, None))
         humans = [seat for seat in lobby.humans if seat.player != player]
-        lobby.go = False
+        if lobby.queue is None:
+            self._call_off(lobby, "a player left before the room could start")
         if humans:
             self._seat(lobby, humans)
         else:
             self.close(lobby, "abandoned", [])
+
+    def _call_off(self, lobby: Lobby, why: str) -> None:
+        """A `start` that was waiting for a shard is owed a reply."""
+        if lobby.starter is not None:
+            peer, ref = lobby.starter
+            self.router.delivery.send(peer, messages.Error("unavailable", why, lobby.row.id, ref=ref))
+        lobby.go, lobby.starter = False, None
 
     def presence_changed(self, player: str, but: int | None = None) -> None:
         for lobby in self.of(player):
@@ -136,10 +144,10 @@ class Lobbies:
         for seat in humans:
             self._set_grace(lobby, seat)
         game = self.router.shards.games.get(lobby.row.game)
-        if game is None or len(humans) not in game.seats:
+        if game is None or len(humans) < game.seats[0]:
             world.timers.cancel(lobby.filling)
-            lobby.filling, lobby.go = None, lobby.go and game is not None and len(humans) > game.seats[0]
-        elif lobby.filling is None:
+            lobby.filling, lobby.go = None, False
+        elif lobby.filling is None and not lobby.go:
             lobby.filling = world.later(settings.fill_wait, lambda: self._filled(lobby))
 
     def _set_grace(self, lobby: Lobby, seat: SeatInfo) -> None:
@@ -168,8 +176,10 @@ class Lobbies:
             return
         game = router.shards.games.get(lobby.row.game)
         seats = None if game is None else final_seats(lobby, game)
-        if seats is None:  # new code has no such game, or none for this many
-            return self.close(lobby, "aborted")
+        if seats is None:
+            if game is None or lobby.queue is None or len(lobby.row.seats) not in game.seats:
+                self.close(lobby, "aborted")  # new code has no such game, or none for this many
+            return  # three are queueing for a game of two or four, and no bot can make up the fourth
         self._forget(lobby)
         lobby.row.seats = seats
         online, (starter, ref) = router.sessions.by_player, lobby.starter or (None, None)
@@ -186,6 +196,7 @@ class Lobbies:
 
     def close(self, lobby: Lobby, outcome: Outcome, hearers: list[int] | None = None) -> None:
         router = self.router
+        self._call_off(lobby, "the room was closed before it could start")
         for peer in self.hearers(lobby) if hearers is None else [*hearers, *lobby.watchers]:
             router.delivery.send(peer, messages.Ended(lobby.row.id, outcome, None))
         self._forget(lobby)

@@ -25,7 +25,10 @@ class _Check:
 
 
 class OptionChecks:
-    """Verdicts on one game come in the order in which they were asked for, so queues stay fair."""
+    """Verdicts on one game come in the order in which they were asked for, so queues stay fair.
+
+    They are held while no shard could start a room, so a queue never opens a lobby behind a full one.
+    """
 
     def __init__(self, router: Router) -> None:
         self._router = router
@@ -43,18 +46,21 @@ class OptionChecks:
             values.check(given, "options")
         except values.NotAValue as error:
             raise Refusal("bad_options", str(error)) from None
-        if game.schema is None:
-            return then(given)
         if len(self) >= MOST_WAITING:
             raise Refusal("unavailable", f"{MOST_WAITING} requests for rooms are waiting; try again shortly")
         check = _Check(game.name, given, then)
         self._waiting.setdefault(game.name, deque()).append(check)
-        self._ask(check)
+        if game.schema is None:
+            self._decide(check, given)
+        else:
+            self._ask(check)
 
     def shards_changed(self) -> None:
         checks, self._shardless = self._shardless, []
         for check in checks:
             self._ask(check)
+        for waiting in list(self._waiting.values()):
+            self._pass_on(waiting)
 
     def _ask(self, check: _Check) -> None:
         router = self._router
@@ -82,6 +88,11 @@ class OptionChecks:
 
     def _decide(self, check: _Check, verdict: Verdict) -> None:
         check.verdict = verdict
-        waiting = self._waiting[check.game]
-        while waiting and (verdict_ := waiting[0].verdict) is not None:
-            waiting.popleft().then(verdict_)
+        self._pass_on(self._waiting[check.game])
+
+    def _pass_on(self, waiting: deque[_Check]) -> None:
+        shards = self._router.shards
+        if shards.is_open() and shards.least_loaded(shards.release) is None:
+            return
+        while waiting and (verdict := waiting[0].verdict) is not None:
+            waiting.popleft().then(verdict)

@@ -37,7 +37,7 @@ class Forwarding:
         if isinstance(item, link.Watch):
             if not row.watch:
                 raise Refusal("forbidden", f"{row.game} cannot be watched")
-            if seated:
+            if seated and room.paused:  # else a leave may be ahead of it; the shard knows
                 raise Refusal("forbidden", "you have a seat in this room; resume it instead")
         elif isinstance(item, link.Join):
             if not seated and not row.drop_in:
@@ -49,7 +49,7 @@ class Forwarding:
         if room.paused and isinstance(item, (link.Join, link.Leave, link.Autoplay)):
             raise Refusal("unavailable", "the room is paused; try again once it has resumed")
         room.forward(item, session, self._world.now)
-        if not seated:
+        if isinstance(item, (link.Watch, link.Join)):
             session.visited[row.id] = None
         if room.paused and isinstance(item, (link.Resume, link.Watch)):
             self._archive.greet_paused(room, item)
@@ -61,9 +61,14 @@ class Forwarding:
         self._archive.serve_ended(request.room, _as_input(session, request, 0))
 
     def _chat(self, session: Session, request: requests.Chat, room: Room, seated: bool) -> None:
-        if not seated and session.peer not in room.listeners:
+        watching = {peer: each.seat is None for peer, each in room.listeners.items()}
+        for item, sender, _ in room.inputs:
+            # In a paused room these have been told `joined`. A chat may also follow its sender's `watch`.
+            if isinstance(item, (link.Resume, link.Watch)) and (room.paused or sender is session):
+                watching[item.peer] = isinstance(item, link.Watch)
+        if not seated and not watching.get(session.peer):
             raise Refusal("not_seated", "you neither sit in this room nor watch it")
-        hearers = [peer for peer, each in room.listeners.items() if seated or each.seat is None]
+        hearers = [peer for peer, watches in watching.items() if seated or watches]
         relay_chat(self._delivery, session, request, room.row.chat, hearers)
 
     def gone(self, session: Session, offline: bool) -> None:
@@ -72,8 +77,8 @@ class Forwarding:
             room = self._directory.rooms.get(id)
             if room is None:
                 continue
-            if room.owner is None:
-                _forget_visits(room, session)
+            if room.owner is None and not _forget_visits(room, session):
+                continue
             room.forward(link.Gone(room.epoch, session.peer, session.player, offline), None, self._world.now)
 
 
@@ -90,16 +95,22 @@ def relay_chat(
             delivery.send(peer, messages.Chat(*said))
 
 
-def _forget_visits(room: Room, session: Session) -> None:
-    """Keep comings and goings from piling up in a room that may have no owner for days."""
+def _forget_visits(room: Room, session: Session) -> bool:
+    """Keep comings and goings from piling up in a room that may have no owner for days.
+
+    Returns whether its next owner must still hear that the session has gone.
+    """
+    joining = {i.peer for i, _, _ in room.inputs if isinstance(i, link.Join) and i.player == session.player}
+    kept = []
+    for held in room.inputs:
+        item = held[0]
+        if isinstance(item, link.Gone) and item.player == session.player and item.peer not in joining:
+            room.listeners.pop(item.peer, None)
+        elif not (isinstance(item, (link.Resume, link.Watch)) and item.peer == session.peer):
+            kept.append(held)
+    room.inputs = kept
     room.listeners.pop(session.peer, None)
-
-    def is_moot(item: link.Input) -> bool:
-        if isinstance(item, (link.Resume, link.Watch)):
-            return item.peer == session.peer
-        return isinstance(item, link.Gone) and item.player == session.player
-
-    room.inputs = [held for held in room.inputs if not is_moot(held[0])]
+    return bool(joining) or room.seat_of(session.player) is not None
 
 
 def _require_value(value: object, what: str, code: Code) -> None:

@@ -10,6 +10,7 @@ from ..edge.tokens import GUEST_PREFIX, Identity, Tokens
 from ..world import World
 
 MAX_NAME = 128
+VISITS_KEPT = 64
 
 
 class Session:
@@ -19,6 +20,7 @@ class Session:
         "name",
         "greeted",
         "visited",
+        "visits_kept",
         "in_flight",
         "allowance",
         "topped_up",
@@ -32,12 +34,18 @@ class Session:
         self.greeted = False
         self.visited: dict[str, None] = {}
         """The rooms that it has asked to watch or join, which must hear when it goes."""
+        self.visits_kept = VISITS_KEPT
+        """Past this many, those of rooms that are over are forgotten."""
         self.in_flight = 0
         """Its inputs that no shard has accounted for."""
         self.allowance = allowance
         self.topped_up = now
         self.over = False
         """It has been told to go, and what it still sends is ignored."""
+
+    def forget_visits(self, is_live: Callable[[str], bool]) -> None:
+        self.visited = dict.fromkeys(filter(is_live, self.visited))
+        self.visits_kept = max(2 * len(self.visited), VISITS_KEPT)
 
 
 class Sessions:
@@ -59,7 +67,8 @@ class Sessions:
         """Say who the session is, in the place of any older one of that player. Returns the token."""
         world = self.world
         if type(hello.v) is not int or hello.v != requests.VERSION:
-            raise Refusal("bad_version", f"v is {quoted(hello.v)}; this host speaks {requests.VERSION}")
+            given = quoted(hello.v) if isinstance(hello.v, (int, float, str)) else "not given as a number"
+            raise Refusal("bad_version", f"v is {given}; this host speaks {requests.VERSION}")
         if len(hello.name or "") > MAX_NAME:
             raise Refusal(
                 "bad_message", f"the name has {len(hello.name or '')} characters; the limit is {MAX_NAME}"
@@ -105,9 +114,9 @@ class Sessions:
     def dismiss(self, session: Session, code: Code, why: str, *, offline: bool = True) -> None:
         self.hang_up(session, Error(code, why), offline=offline)
 
-    def hang_up(self, session: Session, error: Error, *, offline: bool = True) -> None:
+    def hang_up(self, session: Session, *errors: Error, offline: bool = True) -> None:
         if not session.over:
-            self.world.send(session.peer, error)
+            self.world.send(session.peer, *errors)
             self.world.effects.hangups.append(session.peer >> 1)
             self._end(session, offline)
 
