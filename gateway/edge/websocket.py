@@ -70,8 +70,8 @@ class _Socket(picows.WSListener):
             else:
                 connections.upstream.received(self._id, frame.get_payload_as_bytes(), kind is _BINARY)
         elif kind is WSMsgType.PING:
-            transport.send_pong(frame.get_payload_as_bytes())
-            self._check_unsent()
+            if not self._cut_if_behind():
+                transport.send_pong(frame.get_payload_as_bytes())
         elif kind is WSMsgType.CLOSE:
             connections.lost(self._id)
             transport.send_close(WSCloseCode.OK)
@@ -95,9 +95,9 @@ class _Socket(picows.WSListener):
             connections.upstream.received(self._id, message, self._parts_binary)
 
     def send(self, frame: bytes, binary: int) -> None:
-        self._transport.send(_FORMS[binary], frame)
-        if self._backed_up:
-            self._check_unsent()
+        # Asked before the frame is added, so that no backlog is too large ever to be resumed.
+        if not (self._backed_up and self._cut_if_behind()):
+            self._transport.send(_FORMS[binary], frame)
 
     def pause_writing(self) -> None:
         self._backed_up = True
@@ -105,9 +105,11 @@ class _Socket(picows.WSListener):
     def resume_writing(self) -> None:
         self._backed_up = False
 
-    def _check_unsent(self) -> None:
-        if self._transport.underlying_transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
+    def _cut_if_behind(self) -> bool:
+        behind = self._transport.underlying_transport.get_write_buffer_size() > MAX_UNSENT_BYTES
+        if behind:
             self._connections.close(self._id, graceful=False)
+        return behind
 
     def probe(self) -> None:
         self._transport.send_ping()

@@ -11,9 +11,11 @@ from typing import Any
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
-from .connections import OVERSIZE_READ, Connections
+from .connections import MAX_UNSENT_BYTES, OVERSIZE_READ, Connections
 
 UNSENT_FRAMES = 10_000
+MARK_EVERY = 1 << 20
+"""ZeroMQ limits a queue in frames. To limit it in bytes, one frame in this many bytes is followed out."""
 READS_PER_PASS = 2000
 _EVENTS, _POLLIN = int(zmq.EVENTS), int(zmq.POLLIN)
 _NOW, _MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
@@ -113,22 +115,39 @@ class Listener:
 
 
 class _Peer:
-    __slots__ = ("seen", "id", "_listener", "_route")
+    __slots__ = ("seen", "id", "_listener", "_route", "_unmarked", "_marks")
 
     def __init__(self, listener: Listener, route: bytes) -> None:
         self.seen = 0
         self._listener = listener
         self._route = route
+        self._unmarked = 0
+        self._marks: list[tuple[zmq.MessageTracker, int]] = []
         self.id = listener.connections.add(self)
 
     def send(self, frame: bytes, binary: int) -> None:
         listener = self._listener
+        self._unmarked += len(frame)
         try:
-            listener.socket.send(self._route, _MORE)
-            listener.socket.send(frame, _NOW)
+            if self._unmarked < MARK_EVERY:
+                listener.socket.send(self._route, _MORE)
+                listener.socket.send(frame, _NOW)
+            else:
+                self._send_marked(frame)
         except zmq.ZMQError:  # it has gone, or does not read
             listener.connections.close(self.id)
         listener.look_again()
+
+    def _send_marked(self, frame: bytes) -> None:
+        self._marks = [(tracker, size) for tracker, size in self._marks if not tracker.done]
+        if sum(size for _, size in self._marks) > MAX_UNSENT_BYTES:
+            raise zmq.Again
+        marked = zmq.Frame(frame, track=True, copy=False)
+        assert marked.tracker is not None
+        self._listener.socket.send(self._route, _MORE)
+        self._listener.socket.send(marked, _NOW, copy=False)
+        self._marks.append((marked.tracker, self._unmarked))
+        self._unmarked = 0
 
     def probe(self) -> None:
         """ZeroMQ has no way that shows the program behind it to be alive. Its clients send `ping`."""
