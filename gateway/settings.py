@@ -1,18 +1,29 @@
 """Every setting, declared once. The file, the variables, the flags and the reference all come from here."""
 
 import dataclasses
+import difflib
+import logging
 import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fkshard.wire.text import nearest, quoted
+from fkshard.wire.text import nearest, printable, quoted
 
 FILE = "fkshard.toml"
 _WORDS = {"true": True, "yes": True, "on": True, "1": True}
 _WORDS |= {"false": False, "no": False, "off": False, "0": False}
+_SLIPS = (
+    (r"[^\S \t]|[\u200b\ufeff]", "the line has a no-break or invisible space; type an ordinary one"),
+    (r"[\u2018-\u201e]", 'the line has curly quotes; use "straight" ones'),
+    (r'".*\\', "put a value with backslashes in 'single quotes'"),
+    (r"^\s*```", "remove the Markdown fence"),
+)
+
+log = logging.getLogger("fkshard")
 
 
 class BadSetting(Exception):
@@ -36,7 +47,7 @@ def _port(default: int, about: str) -> Any:
 @dataclasses.dataclass(frozen=True)
 class Settings:
     workers: int = _setting(
-        _default_workers(), "How many shards to run.", least=1, most=256, shown="cores − 1, at least 2"
+        _default_workers(), "How many shards to run.", least=1, most=256, shown="usable cores − 1, at least 2"
     )
     host: str = _setting("127.0.0.1", "The address of the WebSocket port.")
     port: int = _port(7700, "The WebSocket port.")
@@ -62,7 +73,9 @@ class Settings:
     shard_timeout: float = _setting(5, "Seconds of silence after which a shard is replaced.", least=0.1)
     park_limit: float = _setting(300, "Seconds that a room's own release may refuse it before it is lost.")
     stop_grace: float = _setting(0, "Seconds that SIGTERM and Ctrl-C let games go on before parking them.")
-    max_message_bytes: int = _setting(65536, "The largest frame that a client may send.", least=256)
+    max_message_bytes: int = _setting(
+        65536, "The largest frame that a client may send.", least=256, most=1 << 30
+    )
     messages_per_second: int = _setting(
         100, "Per connection. Accepted answers are not counted. 0 turns the limit off."
     )
@@ -82,6 +95,7 @@ def load(flags: Mapping[str, object], environ: Mapping[str, str], file: Path) ->
         if name in chosen:
             raise BadSetting(f"{file}: {name} is set twice")
         chosen[name] = _parse(name, value, f"{file}: {key}")
+    _warn_of_misspelt(environ)
     for name in FIELDS:
         variable = f"FKSHARD_{name.upper()}"
         if environ.get(variable, "") != "":
@@ -91,44 +105,76 @@ def load(flags: Mapping[str, object], environ: Mapping[str, str], file: Path) ->
     return Settings(**chosen)
 
 
+def _warn_of_misspelt(environ: Mapping[str, str]) -> None:
+    """Only a warning: other programs set such variables too, as Kubernetes does for a service of our name."""
+    known = [f"FKSHARD_{name.upper()}" for name in FIELDS]
+    for variable in environ:
+        prefix, _, name = variable.lower().partition("_")
+        if prefix == "fkshard" and variable not in known:
+            for meant in difflib.get_close_matches(name, FIELDS, n=1, cutoff=0.8):
+                log.warning("%s is ignored; did you mean FKSHARD_%s?", printable(variable), meant.upper())
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
         raw = file.read_bytes()
         encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return tomllib.loads(raw.decode(encoding))
+        text = raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        return tomllib.loads(text)
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError as error:
         raise BadSetting(f"{file} is not UTF-8 (byte {error.start}); save it as UTF-8") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise BadSetting(f"{file} cannot be read: {error}") from None
+    except OSError as error:
+        raise BadSetting(f"{file} cannot be read: {error.strerror}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadSetting(f"{file} is not valid TOML: {error}; {_advice(text, str(error))}") from None
+
+
+def _advice(text: str, problem: str) -> str:
+    """The likely cause of a syntax error. The line is never shown, as it may hold a secret."""
+    where = re.search(r"line (\d+)", problem)
+    line = text.split("\n")[int(where[1]) - 1 if where else -1]
+    for pattern, advice in _SLIPS:
+        if re.search(pattern, line):
+            return advice
+    return 'write each setting once, on its own line, as in: port = 7700, guests = true, sync = "full"'
+
+
+def allowed(name: str) -> str:
+    """The values that a setting takes, in words."""
+    kind, rules = FIELDS[name].type, FIELDS[name].metadata
+    if kind is bool:
+        return "true or false"
+    if kind is str:
+        return " or ".join(rules.get("among", ["a string"]))
+    number, least = "a whole number" if kind is int else "a number", rules.get("least", 0)
+    return f"{number} from {least} to {rules['most']}" if "most" in rules else f"{number}, {least} or more"
 
 
 def _parse(name: str, given: object, where: str) -> Any:
     kind, rules = FIELDS[name].type, FIELDS[name].metadata
 
-    def refuse(wanted: str) -> BadSetting:
+    def refuse(detail: str = "") -> BadSetting:
         shown = "" if "secret" in rules else f" is {quoted(given)}; it"
-        return BadSetting(f"{where}{shown} must be {wanted}")
+        return BadSetting(f"{where}{shown} must be {allowed(name)}{detail}")
 
-    if kind is bool:
+    if kind is bool or "among" in rules:
         word = str(given).strip().lower()
-        if word not in _WORDS:
-            raise refuse("true or false")
-        return _WORDS[word]
+        if word not in rules.get("among", _WORDS):
+            raise refuse()
+        return _WORDS[word] if kind is bool else word
     if kind is str:
-        if not isinstance(given, str) or not given:
-            raise refuse("a string that is not empty")
-        if "among" in rules and (given := given.strip().lower()) not in rules["among"]:
-            raise refuse(" or ".join(rules["among"]))
-        return given
-    least, most = rules.get("least", 0), rules.get("most", math.inf)
-    wanted = "a whole number" if kind is int else "a number"
-    wanted += f", {least} or more" if most == math.inf else f" from {least} to {most}"
+        if not isinstance(given, str) or not (text := given.strip()):
+            raise refuse(" that is not empty")
+        if printable(text) != text:
+            raise refuse(" of valid Unicode, with no control characters")
+        return given if "secret" in rules else text  # a secret must stay what its other holders have
     try:
         number = float(str(given))
     except ValueError:
-        raise refuse(wanted) from None
-    if not (math.isfinite(number) and least <= number <= most) or (kind is int and number % 1):
-        raise refuse(wanted)
+        raise refuse() from None
+    in_range = math.isfinite(number) and rules.get("least", 0) <= number <= rules.get("most", math.inf)
+    if not in_range or (kind is int and number % 1):
+        raise refuse()
     return int(number) if kind is int else number

@@ -1,0 +1,150 @@
+"""Run this file as a script to bring the table in docs/settings.md up to date."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from fkshard_gateway.settings import FIELDS, BadSetting, Settings, allowed, load
+
+PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
+TABLE = re.compile(r"^\| Setting \|.*?\n(?!\|)", re.MULTILINE | re.DOTALL)
+SECRETS = [name for name, field in FIELDS.items() if "secret" in field.metadata]
+
+
+def table():
+    rows = ["| Setting | Default | Values | Meaning |", "|---|---|---|---|"]
+    for name, field in FIELDS.items():
+        rules = field.metadata
+        default = rules.get("shown") or f"`{str(field.default).lower()}`"
+        rows.append(f"| `{name}` | {default} | {allowed(name)} | {rules['about']} |")
+    return "\n".join(rows) + "\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text=None, flags=None, **environ):
+        file = tmp_path / "fkshard.toml"
+        if text is not None:
+            file.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load(flags or {}, environ, file)
+
+    return read
+
+
+def test_the_reference_page_is_up_to_date():
+    assert TABLE.search(PAGE.read_text())[0] == table(), "run: python tests/test_settings.py"
+
+
+def test_with_nothing_set_the_host_is_local_and_has_its_defaults(read):
+    settings = read()
+    assert settings == Settings() and settings.workers >= 2
+    assert {settings.host, settings.zmq_host, settings.admin_host} == {"127.0.0.1"}
+    assert (settings.port, settings.zmq_port, settings.admin_port) == (7700, 7701, 7702)
+    assert (settings.max_message_bytes, settings.messages_per_second) == (65536, 100)
+
+
+def test_a_variable_beats_the_file_and_a_flag_beats_both(read):
+    text = "port = 1\nzmq_port = 1\nadmin_port = 1\nguests = true\nbot_delay = 1"
+    flags = {"admin_port": "3", "zmq_port": None, "guests": False, "bot_delay": "0"}
+    got = read(
+        text, flags, FKSHARD_PORT="", FKSHARD_ZMQ_PORT="2", FKSHARD_ADMIN_PORT="2", FKSHARD_GUESTS="yes"
+    )
+    assert (got.port, got.zmq_port, got.admin_port, got.guests, got.bot_delay) == (1, 2, 3, False, 0)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b'\xef\xbb\xbfzmq_port = 9\r\nsync = "full"\r\nguests = false\r\nhost = "::"',
+        b'# ports\rzmq_port = 9\rsync = "full"\rguests = false\rhost = "::"\r',
+        'zmq_port = 9\nsync = "full"\nguests = false\nhost = "::"'.encode("utf-16"),
+        b'ZMQ-Port = "9"\nsync = " Full "\nguests = "No"\nhost = " :: "',
+        b'zmq_port = 9.0\nsync = "full"\nguests = 0\nhost = "::"',
+    ],
+)
+def test_a_file_may_be_saved_and_spelt_in_several_ways(read, saved):
+    assert read(saved) == Settings(zmq_port=9, sync="full", guests=False, host="::")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("port = 70000", "port is 70000; it must be a whole number from 0 to 65535"),
+        ("workers = 1.5", "whole number"),
+        ("workers = true", "whole number"),
+        ("max_message_bytes = 1e30", "from 256 to"),
+        ("bot_delay = -1", "0 or more"),
+        ("bot_delay = nan", "a number"),
+        ("bot_delay = inf", "a number"),
+        ('fill_wait = "10s"', "a number"),
+        ('guests = "maybe"', "true or false"),
+        ('sync = ""', "normal or full"),
+        ('data = " "', "not empty"),
+        ("host = 127", "a string"),
+        ('data = "C:\\temp\\new"', "control characters"),
+        ('data = "C:\\games"', "single quotes"),
+        ("wrokers = 2", "no setting 'wrokers'; did you mean 'workers'?"),
+        ("[fkshard]\nport = 1", "under no [section]"),
+        ("port = 1\nPORT = 2", "set twice"),
+        ("port = 1\nsync = full", "line 2"),
+        ("port = 1\nworkers =\u00a04", "no-break"),
+        ("sync = \u201cfull\u201d", "curly quotes"),
+        ("```toml\nport = 1\n```", "Markdown"),
+        ("port =", "as in: port = 7700"),
+        (b'data = "donn\xe9es"', "save it as UTF-8"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(read, text, cause):
+    with pytest.raises(BadSetting) as refusal:
+        read(text)
+    assert "fkshard.toml" in str(refusal.value) and cause in str(refusal.value)
+
+
+def test_a_bad_variable_or_flag_is_named(read):
+    with pytest.raises(BadSetting, match="^FKSHARD_ZMQ_PORT is 'x'"):
+        read(FKSHARD_ZMQ_PORT="x")
+    with pytest.raises(BadSetting, match="^--zmq-port is '-1'"):
+        read(flags={"zmq_port": "-1"})
+
+
+def test_a_misspelt_variable_gets_a_warning_and_a_foreign_one_does_not(read, caplog):
+    foreign = dict.fromkeys(["FKSHARD_SERVICE_HOST", "FKSHARD_SERVICE_PORT", "FKSHARD_PORT_7700_TCP"], "x")
+    assert read(FKSHARD_TOKEN_SECRTE="hunter2", fkshard_port="1", **foreign) == Settings()
+    assert caplog.messages == [
+        "FKSHARD_TOKEN_SECRTE is ignored; did you mean FKSHARD_TOKEN_SECRET?",
+        "fkshard_port is ignored; did you mean FKSHARD_PORT?",
+    ]
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_a_secret_is_kept_exactly_and_never_echoed(read, name):
+    settings = read(**{f"FKSHARD_{name.upper()}": " 271828 "})
+    assert getattr(settings, name) == " 271828 " and "271828" not in repr(settings)
+    for line in ("{} = 271828", '{} = ["271828"]', "{} = a271828", '{} = "271828', '{}x = "271828"'):
+        with pytest.raises(BadSetting) as refusal:
+            read(line.format(name))
+        assert "271828" not in str(refusal.value)
+
+
+def test_serve_reads_all_three_places_and_has_a_flag_for_all_but_the_secrets(make_host):
+    host = make_host(workers=1, fill_wait=1)
+    (host.folder / "fkshard.toml").write_text("workers = 3\nguests = false\n")
+    assert host.start().wire().request("hello", v=1)["code"] == "unauthorized"
+    assert len(host.shards()) == 1
+
+    def serve(*flags):
+        options = {"cwd": host.folder, "env": {"COLUMNS": "200"}, "capture_output": True, "text": True}
+        return subprocess.run([*host.program, "serve", *flags], **options)
+
+    flags = re.findall(r"--([a-z-]+)", serve("--help").stdout)
+    assert [name for name in FIELDS if name.replace("_", "-") not in flags] == SECRETS
+    assert SECRETS == ["token_secret", "admin_token"]
+    refused = serve("--token-secret=271828")
+    assert refused.returncode == 2 and "271828" not in refused.stdout + refused.stderr
+    refused = serve("--workers", "many")
+    assert refused.returncode == 2 and "--workers is 'many'" in refused.stderr
+
+
+if __name__ == "__main__":
+    PAGE.write_text(TABLE.sub(lambda _: table(), PAGE.read_text(), count=1))
