@@ -4,13 +4,13 @@ import asyncio
 import random
 import secrets
 from collections import deque
-from collections.abc import AsyncIterator, Coroutine, Generator
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from ssl import SSLContext
 from typing import Any, Literal, Self
 
 from ..wire import requests
 from ..wire.messages import ListedGame, ListedRoom, Notice
-from ._driver import Driver, copied, dialer
+from ._driver import Driver, copied
 from ._news import Disconnected, Reconnected
 from ._place import Place
 from ._room import Room
@@ -171,7 +171,7 @@ class _Connecting(Coroutine[Any, Any, Client]):
 
 
 def connect(
-    url: str,
+    url: str | Callable[[], str],
     *,
     name: str | None = None,
     token: str | None = None,
@@ -186,20 +186,19 @@ def connect(
     Without a `token` the player is a new guest. It raises `unreachable` at once if nothing listens at
     `url`, and after `timeout` if nothing answers. From then on a lost connection is made again, for
     `give_up_after` seconds or for ever. A quiet connection is pinged after `keepalive` seconds, and
-    counts as lost after as many again.
+    counts as lost after as many again. For a host that may move, `url` can be a function, which is
+    called before each try.
     """
     if encoding not in ("msgpack", "json"):
         raise ValueError(f"encoding is {encoding!r}; it must be 'msgpack' or 'json'")
     if not (timeout > 0 and keepalive > 0):
         raise ValueError(f"timeout is {timeout} and keepalive is {keepalive}; both must be above 0")
-    binary = encoding == "msgpack"
-    dial = dialer(url, binary, ssl)
     name, token = copied(name, "the name", "bad_message"), copied(token, "the token", "unauthorized")
 
     async def opening() -> Client:
         client = Client(name, token, keepalive)
         session = client._session
-        driver = client._driver = Driver(session, url, dial, binary)
+        driver = client._driver = Driver(session, url, encoding == "msgpack", ssl)
         driver.start(timeout, give_up_after)
         try:
             async with asyncio.timeout(None) as patience:
@@ -216,7 +215,7 @@ def connect(
             raise
         if session.failure is not None:
             await client.close()
-            raise session.why_over()
+            raise driver.mistake or session.why_over()
         return client
 
     return _Connecting(opening())

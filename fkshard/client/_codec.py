@@ -4,7 +4,7 @@ import contextlib
 import functools
 import operator
 from types import GenericAlias
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -40,20 +40,17 @@ def decode(frame: bytes, binary: bool) -> list[Message]:
 def _loosely(fields: dict[str, Any]) -> Message:
     """A newer host may have codes, outcomes and states that our types do not list."""
     kind = _KINDS[fields["op"]]
-    message: Message
-    try:
-        message = msgspec.convert(fields, kind)
-    except msgspec.ValidationError:
-        known = {name: fields[name] for name in kind.__struct_fields__ if name in fields}
-        if "seats" in known:
-            known["seats"] = _seats(fields)
-        if kind is messages.Rooms:
-            known["rooms"] = [
-                messages.ListedRoom(r["id"], r["game"], r["options"], r["state"], _seats(r), r["open"])
-                for r in fields["rooms"]
-            ]
-        message = kind(**known)
-    return message
+    with contextlib.suppress(msgspec.ValidationError):
+        return cast(Message, msgspec.convert(fields, kind))
+    known = {name: fields[name] for name in kind.__struct_fields__ if name in fields}
+    if "seats" in known:
+        known["seats"] = _seats(fields)
+    if kind is messages.Rooms:
+        known["rooms"] = [
+            messages.ListedRoom(r["id"], r["game"], r["options"], r["state"], _seats(r), r["open"])
+            for r in fields["rooms"]
+        ]
+    return cast(Message, kind(**known))
 
 
 def _seats(fields: dict[str, Any]) -> list[SeatInfo]:

@@ -15,23 +15,20 @@ from ._place import Place
 from ._session import Phase, Session
 from ._transport import Receiver, Transport
 
-Dial = Callable[[Receiver], Transport]
 
-
-def dialer(url: str, binary: bool, tls: ssl.SSLContext | None) -> Dial:
+def _transport_for(url: str, binary: bool, tls: ssl.SSLContext | None, receiver: Receiver) -> Transport:
     """Each transport's library is loaded only by those who use it."""
     parts = urlsplit(url)
     if parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0:
         from ._websocket import WebSocket
 
-        address = parts._replace(path=parts.path or "/ws").geturl()
-        return lambda receiver: WebSocket(address, binary, tls, receiver)
+        return WebSocket(parts._replace(path=parts.path or "/ws").geturl(), binary, tls, receiver)
     if parts.scheme == "tcp" and parts.hostname and parts.port:
         from ._zeromq import Dealer
 
         if not binary:
             raise ValueError("ZeroMQ carries only msgpack; JSON needs a ws:// or wss:// URL")
-        return lambda receiver: Dealer(f"tcp://{parts.netloc}", receiver)
+        return Dealer(f"tcp://{parts.netloc}", receiver)
     raise ValueError(f"the URL is {url!r}; write ws://HOST:PORT/ws, wss://HOST/ws or tcp://HOST:PORT")
 
 
@@ -67,13 +64,18 @@ class Bell:
 
 
 class Driver:
-    def __init__(self, session: Session, url: str, dial: Dial, binary: bool) -> None:
+    def __init__(
+        self, session: Session, url: str | Callable[[], str], binary: bool, tls: ssl.SSLContext | None
+    ) -> None:
         self.session = session
         self.loop = asyncio.get_running_loop()
         self.changed = Bell()
         """Rings when the session's phase changes."""
-        self._url = url
-        self._dial = dial
+        self.mistake: Exception | None = None
+        """What was wrong with the URL at the first try, for `connect` to raise as it is."""
+        self._find = url
+        self._url = ""
+        self._tls = tls
         self._binary = binary
         self._phase = session.phase
         self._transport: Transport | None = None
@@ -127,7 +129,14 @@ class Driver:
     async def _try_once(self, timeout: float) -> bool:
         """Connect, and wait for the outcome of the hello. Returns whether we were turned away."""
         session = self.session
-        self._transport = transport = self._dial(self)
+        try:
+            self._url = self._find if isinstance(self._find, str) else self._find()
+            self._transport = transport = _transport_for(self._url, self._binary, self._tls, self)
+        except Exception as error:
+            if not session.player:
+                self.mistake = error
+            session.trouble = str(error)
+            return True
         try:
             async with asyncio.timeout(timeout):
                 await transport.open()
