@@ -31,11 +31,13 @@ def test_a_ping_may_come_between_fragments_that_split_a_character(host):
 
 
 def test_fragments_count_together_against_the_size_limit(host):
-    wire = host.player()
-    wire.socket.send(['{"op":"ping","ref":"', *["x" * 400] * 3, '"}'])
-    assert wire.take("error")["code"] == "too_large"
-    wire.await_close()
-    assert wire.of("pong") == []
+    bare = Bare(host)
+    bare.send_frame(TEXT, b'{"op":"hello","v":1,"pad":"')
+    for _ in range(3):
+        bare.send_frame(CONTINUATION, b"x" * 400)
+    bare.send_frame(FIN | CONTINUATION, b'"}')
+    assert [message["code"] for message in json.loads(bare.read_frame()[1])] == ["too_large"]
+    assert bare.read_frame()[0] == CLOSE
 
 
 @pytest.mark.parametrize(
