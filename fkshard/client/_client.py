@@ -3,6 +3,7 @@
 import asyncio
 import random
 import secrets
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from ssl import SSLContext
@@ -117,9 +118,9 @@ class Client:
 
     async def ping(self) -> float:
         """The seconds that a round trip took."""
-        began = self._driver.loop.time()
+        began = time.perf_counter()  # a loop's own clock may count whole milliseconds
         await self._driver.call(requests.Ping())
-        return self._driver.loop.time() - began
+        return time.perf_counter() - began
 
     async def close(self) -> None:
         """Hang up. The player keeps their seats, as one who is offline."""

@@ -14,7 +14,7 @@ from ._places import Places, outcome_when_over
 News = Place | messages.Notice | Disconnected | Reconnected
 _FATAL = ("unauthorized", "bad_version", "replaced", "kicked", "too_large")
 STEADY = 1.0
-"""A connection that lasts this long after its welcome starts the back-off afresh."""
+"""The back-off starts afresh once a connection has lasted this long, or has served the user."""
 
 
 class Phase(enum.Enum):
@@ -203,6 +203,8 @@ class Session:
                 return self._refused(message, place, call, now)
         if call is not None:
             self.calls.settle(call, outcome)
+            if call.waiter is not None:
+                self._tries = 0
         message.ref = None
         return place
 
