@@ -46,7 +46,7 @@ class WebSocket(picows.WSListener):
             raise OSError(f"it is not a host's WebSocket: {error}") from None
         except picows.WSError as error:
             raise ConnectionResetError(str(error)) from None
-        if self._receiver is None:
+        if self._transport is None:  # picows returns as usual from a handshake that was cut short
             raise ConnectionResetError("the connection was closed")
 
     def on_ws_connected(self, transport: WSTransport) -> None:

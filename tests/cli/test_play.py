@@ -118,26 +118,22 @@ def start():
         )
 
 
-def follow_hints(player, asks=1000):
-    """Type the hinted cards backwards and in lower case. Returns whether the deal is over."""
-    for _ in range(asks):
-        if player.see(r"You have \d+ s\.|Scores:")[0] == "Scores:":
-            return True
+def follow_hints(player):
+    """Type the hinted cards backwards and in lower case, until the deal is over."""
+    while player.see(r"You have \d+ s\.|Scores:")[0] != "Scores:":
         player.type("hint")
         player.type(" ".join(reversed(player.see(r"Hint: (.*)\n")[1].lower().split())))
-    return False
 
 
 def test_a_whole_deal_of_dou_dizhu_is_played_through_a_restart_on_another_port(serve, start):
     host = serve(workers=1)
     player = start("doudizhu", "--data", host.data, "-o", "turn_time=3600")
-    assert not follow_hints(player, asks=1)
-    player.see(r"You (bid|pass|play)")
+    player.see(r"(?=You have \d+ s\.)")
     host.stop(signal.SIGKILL)
     with socket.create_server(("127.0.0.1", 0)) as other:
         host.settings["port"] = other.getsockname()[1]
     host.start()
-    assert follow_hints(player)
+    follow_hints(player)
     player.see(OVER)
     assert player.status() == 0
     assert re.search(r"Lost the connection to the host.*Connected again", player.shown, re.DOTALL)

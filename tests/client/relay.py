@@ -7,7 +7,6 @@ import math
 from urllib.parse import urlsplit
 
 import msgpack
-import uvloop
 
 FORMS = ("json", "msgpack", "zmq")
 PATIENCE = 120
@@ -16,7 +15,7 @@ PATIENCE = 120
 def in_a_loop(test):
     @functools.wraps(test)
     def run(*args, **kwargs):
-        uvloop.run(asyncio.wait_for(test(*args, **kwargs), PATIENCE))
+        asyncio.run(asyncio.wait_for(test(*args, **kwargs), PATIENCE))
 
     return run
 

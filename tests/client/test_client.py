@@ -119,6 +119,18 @@ async def test_each_action_is_applied_once_through_cut_connections(host, form):
     assert room.result == numbers and relay.cuts >= 2
 
 
+@every_form
+@in_a_loop
+async def test_a_connection_cut_during_its_handshake_is_tried_again_at_once(host, form):
+    budgets = iter([1, 100, 250, 10**9])
+    relay, never = Relay(url_of(host, form), lambda: next(budgets)), 3600
+    async with (
+        relay,
+        connect(relay.url, encoding=encoding_of(form), timeout=never, keepalive=never) as player,
+    ):
+        assert player.connected and relay.cuts == 3
+
+
 @in_a_loop
 async def test_games_and_queues_go_on_after_the_host_is_killed(serve):
     host = serve(GAMES, workers=1)
