@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from fkshard.wire import link
 from fkshard.wire.status import RolloutResult
@@ -17,7 +17,7 @@ from .fleet.processes import Processes
 from .fleet.releases import BadGame, Releases
 from .settings import Settings
 from .store.interface import Opened, Store
-from .world import Effects, Launch, World
+from .world import Effects, Launch, World, log
 
 T = TypeVar("T")
 PRUNE_EVERY = 1.0
@@ -61,24 +61,23 @@ class Driver:
         self.gateway.oversized(connection, size, binary)
 
     def closed(self, connection: int) -> None:
-        self._stir()
-        self.gateway.closed(connection)
+        self._tell(self.gateway.closed, connection)
 
     def _reported(self, shard: int, message: bytes) -> None:
-        self._stir()
-        self.gateway.reported(shard, message)
+        self._tell(self.gateway.reported, shard, message)
 
     def _exited(self, shard: int, how: str) -> None:
-        self._stir()
-        self.gateway.supervisor.exited(shard, how)
+        self._tell(self.gateway.supervisor.exited, shard, how)
 
     def _committed(self, error: Exception | None) -> None:
-        self._stir()
-        self.gateway.router.delivery.committed(error)
+        self._tell(self.gateway.router.delivery.committed, error)
 
-    def _found(self, then: Callable[[Any], None], found: object) -> None:
+    def _tell(self, event: Callable[..., None], *facts: Any) -> None:
         self._stir()
-        then(found)
+        try:
+            event(*facts)
+        except Exception:
+            _halt()
 
     async def perform(self, procedure: Awaitable[T]) -> T:
         """Run one of the gateway's procedures. It goes on even if its caller is cancelled."""
@@ -135,8 +134,9 @@ class Driver:
             self._world.now = time.monotonic()
             while self._carry_out(self.gateway.take_effects()):
                 pass
-        finally:
-            self._stirred = False
+        except Exception:
+            _halt()
+        self._stirred = False
         self._processes.read()
         deadline = self.gateway.next_deadline()
         if deadline != self._alarm_at:
@@ -164,7 +164,7 @@ class Driver:
         for launch in effects.launches:
             self._launch(launch)
         for query, then in effects.reads:
-            self._store.read(query, partial(self._found, then))
+            self._store.read(query, partial(self._tell, then))
         if effects.commit is not None:
             self._store.commit(effects.commit, self._committed)
         return bool(effects.commit or effects.reads or effects.launches) or len(connections.open) != before
@@ -179,3 +179,9 @@ class Driver:
             supervisor.exited(launch.shard, f"could not be started: {error}")
         else:
             supervisor.launched(launch.shard, pid, slate)
+
+
+def _halt() -> NoReturn:
+    """A half-made decision could break an invariant, and the journal makes a crash harmless: so crash."""
+    log.critical("the gateway has a fault and exits; start it again, and its games go on", exc_info=True)
+    os._exit(70)

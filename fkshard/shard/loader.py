@@ -26,6 +26,8 @@ class Root:
     path: str
     original: str
     bundled: bool = False
+    partial: bool = False
+    """Only one package was copied. Its neighbours are imported from the original, as dependencies."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +89,8 @@ def _install(roots: list[Root]) -> type[importlib.machinery.SourceFileLoader]:
             importlib.import_module(BUNDLED_PACKAGE).__path__ = [root.path]
         else:
             sys.path.insert(0, root.path)
+        if root.partial and root.original not in sys.path:
+            sys.path.append(root.original)
     return CopyLoader
 
 

@@ -100,9 +100,7 @@ class Drains:
     ) -> WaitResult:
         status = self._completion.status(asked)
         if not completed and what is not None:
-            message = (
-                f"{what} timed out after {timeout:g} s, with {status.pending} pending; nothing was cancelled"
-            )
+            message = f"{what} timed out after {timeout:g} s, with {status.pending} pending"
             self._router.world.fail("wait_timeout", message)
         return WaitResult(completed, not completed, timeout, status, held)
 

@@ -82,14 +82,11 @@ class Releases:
                 self._kept[path.name] = manifest
 
     def code(self, release: str) -> Code:
-        manifest = self._kept[release]
-        roots = [
-            Root(
-                each.path if each.in_place else str(self._folder / release / str(n)), each.path, each.bundled
-            )
-            for n, each in enumerate(manifest.folders)
-        ]
-        return Code(roots, manifest.sources)
+        roots = []
+        for number, each in enumerate(self._kept[release].folders):
+            path = each.path if each.in_place else str(self._folder / release / str(number))
+            roots.append(Root(path, each.path, each.bundled, partial=each.only is not None))
+        return Code(roots, self._kept[release].sources)
 
     def take(self) -> str:
         """Copy the games as they are on disk now. It blocks, so a running host calls it on a thread."""
@@ -170,7 +167,7 @@ class Releases:
                 raise BadGame(f"there is no file {path}{near}")
             return _Folder(str(path.parent), None), path.stem, path.name
         if (path / "__init__.py").is_file():
-            return _Folder(str(path.parent), path.name), path.name, None
+            return self._around(path), path.name, None
         if not all(part.isidentifier() for part in game.split(".")):
             raise BadGame(f"{quoted(game)} is neither a .py file nor a module's name")
         top = game.partition(".")[0]
@@ -183,11 +180,19 @@ class Releases:
         local, spec = spec is not None, spec or importlib.util.find_spec(top)
         if spec is not None and spec.submodule_search_locations:
             package = Path(next(iter(spec.submodule_search_locations)))
-            return _Folder(str(package.parent), package.name), game, None
+            return self._around(package) if local else _Folder(str(package.parent), package.name), game, None
         if spec is not None and spec.origin is not None and spec.has_location:
             file = Path(spec.origin)
             return _Folder(str(file.parent), None if local else file.name), game, None
         raise BadGame(f"there is no module {quoted(game)}, here or installed; a file's name ends in .py")
+
+    def _around(self, package: Path) -> _Folder:
+        """An author's own package may import what lies beside it, so that is copied too if it fits."""
+        try:
+            _list_files(package.parent, self._folder.parent)
+        except _TooLarge:
+            return _Folder(str(package.parent), package.name)
+        return _Folder(str(package.parent), None)
 
 
 def _list_files(top: Path, data: Path) -> list[Path]:

@@ -17,6 +17,8 @@ MOST_BACK_OFF = 10.0
 RETRY_RELEASE = 30.0
 PROBATION = 5.0
 """A suspect that has had nothing to do for this long is cleared too."""
+PROBATION_STEPS = 100
+"""And so is one that is never at rest, after this many steps."""
 
 
 class Supervisor:
@@ -94,11 +96,8 @@ class Supervisor:
         return True
 
     def ready(self, shard: Shard, games: list[link.GameInfo]) -> None:
-        router = self._router
         self.announced[shard.id] = games
         shard.heard_at, shard.missed = self._world.now, 0
-        if router.delivery.problem is not None:
-            shard.unsent.append(link.Pause(True))
         if shard.role is not Role.CANDIDATE:
             self.admit(shard)
 
@@ -107,6 +106,8 @@ class Supervisor:
         router = self._router
         shard.become(Life.DRAINING if shard.drain_on_start else Life.SERVING)
         self._failed_starts.pop(shard.name, None)
+        if router.delivery.problem is not None:
+            shard.unsent.append(link.Pause(True))
         if shard.role is Role.LINGERING:
             router.moves.empty(shard)
         if shard.release == self._shards.release:
@@ -153,7 +154,7 @@ class Supervisor:
             self._shards.by_id.pop(dead.id, None)
             if dead.role is Role.WORKER and not self.closing:
                 self._world.counts["restarts",] += 1
-                dead.successor = heir = self.launch(dead.name, self._shards.release, Role.WORKER)
+                dead.successor = heir = self.launch(dead.name, dead.release, Role.WORKER)
                 heir.drain_on_start = dead.drain_on_start
                 heir.to_move = None if dead.to_move is None else {}
 
@@ -213,9 +214,10 @@ class Supervisor:
 
     def _clear_suspects(self, shard: Shard) -> None:
         for room in shard.rooms.values():
-            if room.strike is None or room.state is not State.RUNNING or room.inputs or room.calling:
+            if room.strike is None or room.state is not State.RUNNING:
                 continue
-            if room.steps > room.strike or self._world.now > room.placed_at + PROBATION:
+            past = room.steps > room.strike or self._world.now > room.placed_at + PROBATION
+            if (past and not room.inputs and not room.calling) or room.steps > room.strike + PROBATION_STEPS:
                 room.strike, room.strikes = None, 0
                 shard.to_move = (shard.to_move or {}) | {room: None}
         rooms = shard.rooms.values()

@@ -1,12 +1,13 @@
 """Journal, then send: holds what players are to see until the store has what it depends on."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from fkshard.wire.messages import Message, Refusal, encode
 
-from ..store.interface import Change, Commit, Finish, Query
+from ..store.interface import Change, Commit, Finish, Query, Save
 from ..world import World, log
 
 RETRY = 0.25
@@ -39,6 +40,8 @@ class Delivery:
         self._sent_at = 0.0
 
     def write(self, change: Change) -> None:
+        if isinstance(change, Save):  # as it is now: by the commit, the live row may be ahead of the journal
+            change = Save(copy.copy(change.row))
         self.next.commit.changes.append(change)
 
     def send(self, peer: int, *messages: Message) -> None:

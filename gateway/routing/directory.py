@@ -173,5 +173,6 @@ class Directory:
             room.calling = False
             if shard.is_up and room.row.outcome is None:
                 # What is unsent must not be renumbered with the held inputs when the next owner gets them.
-                shard.unsent = [i for i in shard.unsent if getattr(i, "epoch", None) != room.epoch]
+                if room.inputs:
+                    shard.unsent = [i for i in shard.unsent if getattr(i, "epoch", None) != room.epoch]
                 shard.unsent.append(link.Release(room.epoch))

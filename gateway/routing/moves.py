@@ -14,7 +14,7 @@ from .directory import Directory, Room, State
 from .endings import Endings
 from .shards import Life, Role, Shard, Shards
 
-AT_ONCE = 32
+AT_ONCE = 64
 """How many rooms are frozen for a move. Each waits about as long as this many take to replay."""
 
 
@@ -89,7 +89,7 @@ class Moves:
 
     def target_for(self, source: Shard) -> Shard | None:
         heir = source.successor
-        if heir is not None and heir.is_up and heir.release == source.release and heir.to_move is None:
+        if heir is not None and heir.is_up and heir.release == source.release and not heir.is_closed:
             return heir
         target = self._shards.least_loaded(self._shards.release)
         return None if target is source else target

@@ -42,6 +42,7 @@ class Router:
         for row, steps in opened.rooms:
             if row.release is not None:
                 row.stop_clock(opened.heard.get(row.running[0]) if row.running else None)
+                row.outcome = None  # it was about to end, and will come to that again
                 room = self.directory.add(row, steps)
                 room.returning = True
                 self.placement.recover(room)

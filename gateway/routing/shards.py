@@ -90,6 +90,11 @@ class Shard:
         return self.life is Life.SERVING or self.life is Life.DRAINING
 
     @property
+    def is_closed(self) -> bool:
+        """Whether an operator has drained it. Other kinds of shard are always draining."""
+        return self.role is Role.WORKER and self.life is Life.DRAINING
+
+    @property
     def load(self) -> int:
         return len(self.rooms) + len(self.arriving)
 
@@ -128,6 +133,7 @@ class Shards:
             shard.life is Life.SERVING
             or (shard.life is Life.STARTING and shard.role is Role.WORKER and not shard.drain_on_start)
             for shard in self
+            if shard.release == self.release
         )
 
     def ask_status(self, shard: Shard) -> int:

@@ -40,7 +40,8 @@ def test_games_come_from_files_modules_and_packages(make_host):
     files = {"one.py": "one", "two.py": "two", "pack/three.py": "three"}
     for file, name in files.items():
         (host.folder / file).write_text("\ufeff" + TINY.format(name, 1), newline="\r\n")
-    (host.folder / "pack/__init__.py").touch()
+    (host.folder / "pack/__init__.py").write_text("import beside")
+    (host.folder / "beside.py").touch()
     (host.folder / "random.py").write_text(
         "import random\n" + TINY.format("four", "random.Random(1).randrange(1)")
     )

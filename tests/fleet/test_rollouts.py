@@ -204,3 +204,14 @@ def test_the_shards_that_linger_are_capped(serve):
     assert (result.state, len(host.shards())) == ("unchanged", 9)
     assert "8 shards are still finishing rooms" in result.error
     assert [player.said("code") for player in players] == [str(n) for n in range(9)]
+
+
+def test_a_shard_that_lingers_can_be_restarted_on_its_own_code(serve):
+    host = serve(source(), workers=1)
+    stayer = Ledger(host, "code")
+    host.write_game(source(code="new"))
+    assert host.admin.rollout()
+    pid = host.shards()["shard-0-old"].pid
+    assert host.admin.restart("shard-0-old")
+    assert host.shards()["shard-0-old"].pid != pid
+    assert (stayer.said("code"), stayer.detail.shard) == ("old", "shard-0-old")
