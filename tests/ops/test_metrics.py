@@ -1,5 +1,7 @@
 import os
+import re
 import signal
+from pathlib import Path
 
 from tests.hosts import until
 from tests.ledger import Ledger, source
@@ -61,3 +63,9 @@ def test_a_scrape_does_not_wait_for_a_frozen_shard(serve):
     os.kill(host.shards()["shard-0"].pid, signal.SIGSTOP)
     until(lambda: host.metric("fkshard_shard_status_age_seconds", shard="shard-0") > 2)
     assert (host.metric("fkshard_rooms", shard="shard-0"), host.metric("fkshard_shard_up")) == (1, 1)
+
+
+def test_the_metrics_page_lists_exactly_what_is_served(serve):
+    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    served = re.findall(r"# TYPE (\w+)", serve(source()).get("/metrics")[1])
+    assert set(served) == set(re.findall(r"`(fkshard_\w+)", page))
