@@ -153,7 +153,7 @@ class Gateway:
 
     def _shards_changed(self) -> None:
         self.lobbies.start_those_due()  # first, so that no request finds a full lobby in its queue
-        self._desk.checks.shards_changed()
+        self.lobbies.checks.shards_changed()
 
     def next_deadline(self) -> float | None:
         first = self.world.timers.first()

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from fkshard.wire import link
 from fkshard.wire.status import RolloutResult
 
 from .core import Gateway
 from .edge.connections import Connections
 from .fleet.processes import Processes
 from .fleet.releases import BadGame, Releases
+from .fleet.supervisor import for_shards
 from .settings import Settings
 from .store.interface import Opened, Store
 from .world import Effects, Launch, World, log
@@ -36,8 +36,8 @@ class Driver:
         self._taking_release = asyncio.Lock()
         self._world = World(settings, time.monotonic(), time.time, os.urandom)
         self.gateway = Gateway(self._world, opened, release, releases)
-        self.connections = Connections(self, settings.max_message_bytes, settings.silence_limit)
-        shard_settings = link.ShardSettings(settings.bot_delay, settings.offline_grace, settings.step_limit)
+        self.connections = Connections(self, settings)
+        shard_settings = for_shards(settings)
         self._processes = Processes(data, opened.hash_seed, shard_settings, self._reported, self._exited)
         self._stirred = False
         self._closed = False

@@ -79,6 +79,11 @@ class Settings:
     messages_per_second: int = _setting(
         100, "Per connection. Accepted answers are not counted. 0 turns the limit off."
     )
+    rooms_per_player: int = _setting(2000, "Rooms, lobbies and queues that one player may sit in.", least=1)
+    rooms_per_shard: int = _setting(20_000, "Rooms at which a shard is given no new ones.", least=1)
+    max_journal_bytes: int = _setting(
+        64 << 20, "The size of a room's journal since its last checkpoint.", least=10_000, shown="64 MiB"
+    )
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}

@@ -48,7 +48,7 @@ class Shard:
         self._clock = clock
         self._paused_at: float | None = None
         self._paused_for = 0.0
-        self._replies: list[link.OptionsChecked | link.Described] = []
+        self._replies: list[link.Reply] = []
         self._acked = 0
         self._reported: tuple[int, CompletionStatus] | None = None
         self._status_asked = False
@@ -77,6 +77,8 @@ class Shard:
                 self.requests.put(partial(self._check_options, item))
             elif isinstance(item, link.Describe):
                 self._replies.append(link.Described(item.question, self._describe(item.epochs)))
+            elif isinstance(item, link.Probe):
+                self.requests.put(partial(self._reply, link.Probed(item.question)))
             elif isinstance(item, link.Pause):
                 self._pause(item.on)
             else:
@@ -167,6 +169,9 @@ class Shard:
         elif not on and self._paused_at is not None:
             self._paused_for += self._clock() - self._paused_at
             self._paused_at = None
+
+    def _reply(self, reply: link.Reply, now: float) -> None:
+        self._replies.append(reply)
 
     def _check_options(self, item: link.CheckOptions, now: float) -> None:
         reply = link.OptionsChecked(item.question, None, "the game could not check these options")

@@ -18,6 +18,7 @@ class ShardSettings(Struct, frozen=True):
     bot_delay: float = 0.8
     offline_grace: float = 30.0
     step_limit: float = 2.0
+    max_journal_bytes: int = 64 << 20
 
 
 class GameInfo(Struct, frozen=True):
@@ -166,6 +167,12 @@ class Describe(_Item):
     epochs: list[int]
 
 
+class Probe(_Item):
+    """Answered once everything that is ready now has had its turn."""
+
+    question: int
+
+
 class Exit(_Item):
     pass
 
@@ -173,7 +180,7 @@ class Exit(_Item):
 WorkItem = (
     (Answer | Act | Resume | Watch | Join | Leave | Autoplay | Gone | End)
     | (Adopt | Run | Freeze | Thaw | Release | Committed)
-    | (Pause | CheckOptions | Describe | Exit)
+    | (Pause | CheckOptions | Describe | Probe | Exit)
 )
 
 
@@ -277,6 +284,13 @@ class Described(_Item):
     rooms: dict[int, list[Waiting]]
 
 
+class Probed(_Item):
+    question: int
+
+
+Reply = OptionsChecked | Described | Probed
+
+
 class Ready(_Item):
     games: list[GameInfo]
 
@@ -292,7 +306,7 @@ class Batch(_Item):
     now: float
     status: CompletionStatus
     outputs: list[RoomOutput]
-    replies: list[OptionsChecked | Described] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
     timings: dict[str, Timings] = field(default_factory=dict)
     """Since they were last sent, which is with each status that was asked for."""
 

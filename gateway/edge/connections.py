@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterable
 from typing import Protocol
 
+from ..settings import Settings
+
 MAX_UNSENT_BYTES = 16 << 20
 OVERSIZE_READ = 2 << 20
 """A frame this far past the limit is still read, so that its sender can be told why it is cut off."""
@@ -30,14 +32,14 @@ class Connection(Protocol):
 
 
 class Connections:
-    def __init__(self, upstream: Upstream, max_message_bytes: int, silence_limit: float) -> None:
+    def __init__(self, upstream: Upstream, settings: Settings) -> None:
         self.upstream = upstream
-        self.max_message_bytes = max_message_bytes
+        self.max_message_bytes = settings.max_message_bytes
         self.open: dict[int, Connection] = {}
         # Silence is counted in sweeps: no clock is read per frame, and our own stall cuts nobody off.
         self.sweeps = 0
-        self._sweeps_allowed = max(round(silence_limit), 20)
-        self.sweep_every = silence_limit / self._sweeps_allowed
+        self._sweeps_allowed = max(round(settings.silence_limit), 20)
+        self.sweep_every = settings.silence_limit / self._sweeps_allowed
         self._ids = itertools.count(1)
 
     def add(self, connection: Connection) -> int:

@@ -8,6 +8,7 @@ from fkshard.wire import link, slate
 from ..routing.directory import State
 from ..routing.router import Router
 from ..routing.shards import Life, Role, Shard
+from ..settings import Settings
 from ..store.interface import Expire, Heard
 from ..world import Launch, log
 
@@ -19,6 +20,10 @@ PROBATION = 5.0
 """A suspect that has had nothing to do for this long is cleared too."""
 PROBATION_STEPS = 100
 """And so is one that is never at rest, after this many steps."""
+
+
+def for_shards(settings: Settings) -> link.ShardSettings:
+    return link.ShardSettings(*(getattr(settings, name) for name in link.ShardSettings.__struct_fields__))
 
 
 class Supervisor:
@@ -45,7 +50,7 @@ class Supervisor:
     def start(self) -> None:
         for number in range(self._world.settings.workers):
             self.launch(f"shard-{number}", self._shards.release, Role.WORKER)
-        self._world.later(self.beat_every, self._beat)
+        self._beat_later()
 
     @property
     def workers(self) -> list[Shard]:
@@ -227,10 +232,15 @@ class Supervisor:
                 shard.role = Role.LINGERING
                 self._router.placement.shards_changed()
 
+    def _beat_later(self) -> None:
+        self._beat_due = self._world.now + self.beat_every
+        self._world.timers.add(self._beat_due, self._beat)
+
     def _beat(self) -> None:
         """Silence is counted in beats, so a stall of the gateway's own condemns no shard."""
         world, router = self._world, self._router
-        world.later(self.beat_every, self._beat)
+        router.capacity.measure(world.now - self._beat_due)
+        self._beat_later()
         for shard in self._shards:
             shard.missed += 1
             silence = (shard.missed - 1) * self.beat_every

@@ -16,7 +16,7 @@ from ..routing.forwarding import relay_chat
 from ..routing.sessions import Session
 from ..store.interface import ReadEnded, RoomRow
 from .lobbies import Lobbies, Lobby, final_seats
-from .options import OptionChecks, Verdict
+from .options import Verdict
 
 ID_LENGTH = 14
 """70 bits, as a private room's id is its invitation."""
@@ -30,7 +30,6 @@ class Desk:
         self._lobbies = lobbies
         self._router = lobbies.router
         self._secret = secret.encode()
-        self.checks = OptionChecks(self._router)
 
     def queue(self, session: Session, request: requests.Queue) -> None:
         def enter(game: link.GameInfo, options: dict[str, Any]) -> None:
@@ -39,6 +38,7 @@ class Desk:
             lobby = next((own for own in self._lobbies.of(session.player) if own.queue == key), None)
             lobby = lobby or next((other for other in gathering if not other.is_full), None)
             if lobby is None:
+                self._router.capacity.require_seat(session.player)
                 lobby = Lobby(self._row(None, game, options, [EMPTY_SEAT] * game.seats[-1]), key)
                 self._lobbies.add(lobby)
             self._lobbies.join(lobby, session, request.ref)
@@ -92,6 +92,7 @@ class Desk:
                 raise Refusal("bad_options", f"{game.name} has no bots")
             if bots >= size:
                 raise Refusal("bad_options", f"bots is {bots}; the limit is {size - 1}, as one seat is yours")
+            self._router.capacity.require_seat(session.player)
             row = self._row(id, game, options, [EMPTY_SEAT] * (size - bots) + [BOT_SEAT] * bots)
             row.private = bool(request.private)
             lobby = Lobby(row)
@@ -111,7 +112,7 @@ class Desk:
                 raise verdict
             then(self._admit(request.game), verdict)
 
-        self.checks.check(
+        self._lobbies.checks.check(
             self._admit(request.game), request.options, self._replying(session, request, checked)
         )
 
@@ -139,13 +140,8 @@ class Desk:
             raise Refusal("forbidden", f"only the host's own back end makes rooms of {name}")
         if len(self._lobbies.by_id) >= MOST_LOBBIES:
             raise Refusal("unavailable", f"the host has {MOST_LOBBIES} rooms waiting to start")
-        self._require_admission()
+        self._router.capacity.require_room()
         return game
-
-    def _require_admission(self) -> None:
-        self._router.delivery.require_store()
-        if not self._router.shards.is_open():
-            raise Refusal("unavailable", "the host takes no new rooms right now; try again shortly")
 
     def _row(
         self, id: str | None, game: link.GameInfo, options: dict[str, Any], seats: list[messages.SeatInfo]
@@ -199,7 +195,7 @@ class Desk:
             raise Refusal("forbidden", "only the room's creator can start it")
         if lobby.starter is not None and lobby.starter[0] == session.peer:
             raise Refusal("forbidden", "the room is starting already")
-        self._require_admission()
+        self._router.capacity.require_room()
         game = self._router.shards.games.get(lobby.row.game)
         if game is not None and final_seats(lobby, game) is None:
             raise Refusal("forbidden", f"{game.name} has no bots, and takes {_counts(game.seats)} players")

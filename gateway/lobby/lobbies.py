@@ -9,6 +9,7 @@ from fkshard.wire.messages import BOT_SEAT, EMPTY_SEAT, Outcome, Refusal, SeatIn
 from ..routing.router import Router
 from ..routing.sessions import Session
 from ..store.interface import Drop, RoomRow, Save
+from .options import OptionChecks
 
 PRIVATE_PATIENCE = 3600.0
 QueueKey = tuple[str, bytes]
@@ -51,6 +52,7 @@ class Lobby:
 class Lobbies:
     def __init__(self, router: Router) -> None:
         self.router = router
+        self.checks = OptionChecks(router)
         self.by_id: dict[str, Lobby] = {}
         self.queues: dict[QueueKey, dict[Lobby, None]] = {}
         """Oldest first. Requests wait while a full one cannot start, so only the last has room."""
@@ -74,6 +76,7 @@ class Lobbies:
             return self.router.delivery.send(session.peer, lobby.message(ref))
         if lobby.is_full:
             raise Refusal("room_full", "the room has no free seat")
+        self.router.capacity.require_seat(session.player)
         lobby.watchers.pop(session.peer, None)
         self._seat(
             lobby, [*lobby.humans, SeatInfo(session.player, session.name, "online")], session.peer, ref

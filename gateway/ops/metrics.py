@@ -66,6 +66,11 @@ class Metrics(Collector):
             ("fleet_idle", "1 if the fleet is known to have nothing pending.", status.idle),
             ("fleet_pending", "Unfinished work in the whole fleet.", status.pending),
             ("admitting", "1 if new rooms are taken.", status.admitting),
+            (
+                "overloaded",
+                "1 if new rooms are refused for want of capacity.",
+                bool(router.capacity.problem()),
+            ),
             ("store_up", "1 if the store's last commit worked.", router.delivery.problem is None),
             ("inputs_in_flight", "Inputs that no shard has accounted for.", inputs),
             ("records_uncommitted", "Records that wait for a commit.", router.delivery.uncommitted()),

@@ -120,6 +120,9 @@ class Directory:
         """The rooms, started or not, in which the player has a seat."""
         return list(self._seated.get(player, ()))
 
+    def count_rooms_of(self, player: str) -> int:
+        return len(self._seated.get(player, ()))
+
     def reseat(self, row: RoomRow, seats: list[SeatInfo]) -> None:
         self.unindex(row, {seat.occupant for seat in seats})
         row.seats = seats

@@ -6,17 +6,21 @@ from fkshard.wire.text import quoted
 
 from ..world import World
 from .archive import Archive
+from .capacity import Capacity
 from .delivery import Delivery
 from .directory import Directory, Room
 from .sessions import Session
 
 
 class Forwarding:
-    def __init__(self, world: World, directory: Directory, delivery: Delivery, archive: Archive) -> None:
+    def __init__(
+        self, world: World, directory: Directory, delivery: Delivery, archive: Archive, capacity: Capacity
+    ) -> None:
         self._world = world
         self._directory = directory
         self._delivery = delivery
         self._archive = archive
+        self._capacity = capacity
 
     def answer(self, session: Session, request: requests.Answer, room: Room) -> None:
         """The hot path. The shard checks the seat and the ask."""
@@ -42,6 +46,8 @@ class Forwarding:
         elif isinstance(item, link.Join):
             if not seated and not row.drop_in:
                 raise Refusal("room_full", "the room has started, and takes no newcomers")
+            if not seated:
+                self._capacity.require_seat(session.player)
         elif not seated and row.id not in session.visited:  # a join may be ahead of it; the shard knows
             raise Refusal("not_seated", "you have no seat in this room")
         if room.paused and not seated and isinstance(item, (link.Resume, link.Answer, link.Act)):

@@ -8,6 +8,7 @@ from ..edge.tokens import Tokens
 from ..store.interface import Opened
 from ..world import World
 from .archive import Archive
+from .capacity import Capacity
 from .delivery import Delivery
 from .directory import Directory, Room, State
 from .endings import Endings
@@ -30,9 +31,10 @@ class Router:
         self.delivery = Delivery(world, self._store_works)
         self.sessions = Sessions(world, Tokens(world.settings.token_secret or opened.token_secret), on_gone)
         self.questions = Questions(world)
+        self.capacity = Capacity(world, self.shards, self.directory, self.delivery, self.questions)
         archive = Archive(self.delivery)
         self.endings = Endings(world, self.directory, self.delivery, archive, self.sessions)
-        self.forwarding = Forwarding(world, self.directory, self.delivery, archive)
+        self.forwarding = Forwarding(world, self.directory, self.delivery, archive, self.capacity)
         parts = world, self.shards, self.directory, self.delivery, self.endings
         self.placement = Placement(*parts)
         self.moves = Moves(*parts)

@@ -41,6 +41,27 @@ class Role(enum.Enum):
     """It runs suspects, where they can take no other room down."""
 
 
+class Lag:
+    """Overload is when turns have had to wait over `LONG` seconds, several times, for `LASTING` in all."""
+
+    LONG = 1.0
+    LASTING = 3.0
+
+    def __init__(self) -> None:
+        self._times = 0
+        self._seconds = 0.0
+
+    def note(self, waited: float) -> None:
+        if waited >= self.LONG:
+            self._times, self._seconds = self._times + 1, self._seconds + waited
+        elif waited < self.LONG / 2:
+            self._times, self._seconds = 0, 0.0
+
+    @property
+    def is_overload(self) -> bool:
+        return self._times > 1 and self._seconds >= self.LASTING
+
+
 class Shard:
     def __init__(self, id: int, name: str, release: str, role: Role, now: float) -> None:
         self.id = id
@@ -80,6 +101,7 @@ class Shard:
         """Its own time when it last spoke."""
         self.missed = 0
         """Beats since it last spoke."""
+        self.lag = Lag()
 
     def become(self, life: Life) -> None:
         assert life is self.life or life in _NEXT[self.life], f"{self.life} -> {life}"
@@ -125,7 +147,10 @@ class Shards:
     def least_loaded(self, release: str, life: Life = Life.SERVING) -> Shard | None:
         able = [s for s in self if s.release == release and s.life is life and s.role is not Role.QUARANTINE]
         # A shard that has let a whole beat go unanswered may be about to be given up.
-        return min(able, key=lambda shard: (shard.missed > 1, shard.load), default=None)
+        most = self.world.settings.rooms_per_shard
+        return min(
+            able, key=lambda s: (s.load >= most, s.missed > 1, s.lag.is_overload, s.load), default=None
+        )
 
     def is_open(self) -> bool:
         """Whether a new room would be placed, now or as soon as a shard has started."""
