@@ -17,6 +17,7 @@ from . import digest, records
 
 Outputs = list[tuple[Output, int, bytes, Any]]
 MAX_RESTARTS = 100
+RECORD_BYTES = 30
 
 
 class Stage(enum.Enum):
@@ -35,6 +36,7 @@ class Machine:
 
     __slots__ = (
         *("core", "stage", "steps", "outcome", "result", "error", "cause", "restarts"),
+        *("size", "action_bytes", "output_bytes"),
         *("_origin", "_main", "_at_start"),
     )
 
@@ -48,6 +50,12 @@ class Machine:
         self.error: str | None = None
         self.cause: str | None = None
         """`error` is a traceback, and this is its gist."""
+        self.size = 0
+        """Of the records since the origin, in bytes. Whoever encodes or decodes them adds to it."""
+        self.action_bytes: dict[int, int] = {}
+        """About how much of that each seat's actions take."""
+        self.output_bytes = 0
+        """Of the last step's outputs."""
         self.restarts = restarts
         """How many runs in a row have gone straight to a checkpoint."""
         self._at_start = self.steps + 1, len(origin.actions)
@@ -66,7 +74,8 @@ class Machine:
         self.steps += 1
         if self.stage is Stage.PLAYING:
             self._run()
-        outputs, core.outputs, core.output_bytes = core.outputs, [], 0
+        outputs, core.outputs = core.outputs, []
+        self.output_bytes, core.output_bytes = core.output_bytes, 0
         return outputs
 
     def _feed(self, step: records.Step) -> None:
@@ -82,6 +91,8 @@ class Machine:
             case records.Act():
                 seat = core.seats[step.seat]
                 seat._saved.acted += 1
+                size = RECORD_BYTES + len(step.kind) + len(step.data)
+                self.action_bytes[step.seat] = self.action_bytes.get(step.seat, 0) + size
                 core.actions.add(seat, step.kind, values.unpack(step.data))
             case records.Timeout():
                 _find(core.asks, (step.seat, step.ask), "asking that").time_out()
@@ -94,6 +105,7 @@ class Machine:
             case records.Leave():
                 core.vacate(core.seats[step.seat])
             case records.Join():
+                self.action_bytes.pop(step.seat, None)
                 core.occupy(core.seats[step.seat], step.player, step.name)
             case records.Start():
                 self.stage = Stage.PLAYING

@@ -43,6 +43,7 @@ class Replay:
             return False
         machine = self.machine
         number = machine.steps
+        machine.size += len(self._left[-1])
         try:
             step = self._last = records.decode_step(self._left.pop())
         except records.UNREADABLE as error:

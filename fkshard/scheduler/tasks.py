@@ -252,6 +252,16 @@ class Group:
             watcher(task)
 
 
+def when_done(task: Task[T], then: Callable[[T | BaseException], None]) -> None:
+    """Hand the task's result or exception to `then`, which takes the place of awaiting it."""
+
+    def report(_: Task[Any]) -> None:
+        task._seen = True
+        then(task._result if task._error is None else task._error)
+
+    task._watchers += (report,)
+
+
 def discard(job: object) -> None:
     """Drop an awaitable that will never run, without the warning about forgetting to await it."""
     if inspect.iscoroutine(job) and inspect.getcoroutinestate(job) == inspect.CORO_CREATED:

@@ -60,7 +60,12 @@ def _act(live: Live, item: link.Act, now: float) -> None:
         raise Refusal("invalid_action", f"the kind {PRESENCE!r} comes only from the host")
     if actions.is_full(seat):
         raise Refusal("rate_limited", f"{ACTIONS_PER_SEAT} of your actions are waiting for the game")
-    live.step(records.Act(now, *UNSEALED, int(seat), item.kind, values.pack(item.data)))
+    data, machine = values.pack(item.data), live.machine
+    # Half of the journal is shared out among the seats, so that no player can end a room by filling it.
+    share = live.settings.max_journal_bytes // (2 * len(machine.core.seats))
+    if machine.action_bytes.get(seat, 0) + len(data) > share:
+        raise Refusal("invalid_action", f"your actions in this room have reached their limit, {share} bytes")
+    live.step(records.Act(now, *UNSEALED, int(seat), item.kind, data))
     audience.reply(item.peer, acted)
     if actions.newest_refusal is not None:
         # It is journaled all the same: that must not depend on whether the game was waiting for it.

@@ -18,13 +18,17 @@ from . import standins
 from .audience import Audience
 from .jobs import Job, Outcome
 
+SEND_RATE = 4 << 20
+SEND_BURST = 256 << 20
+BYTES_PER_MESSAGE = 100
+
 log = logging.getLogger("fkshard.room")
 
 
 class Live:
     """Everything here is the room's own, so a step that is interrupted harms nothing else."""
 
-    __slots__ = ("machine", "audience", "settings", "records", "unstarted", "jobs")
+    __slots__ = ("machine", "audience", "settings", "records", "unstarted", "jobs", "_sent", "_sent_since")
 
     def __init__(self, machine: Machine, settings: link.ShardSettings) -> None:
         self.machine = machine
@@ -34,6 +38,8 @@ class Live:
         self.unstarted: list[tuple[int, OpenCall]] = [(0, call) for call in machine.core.calls.values()]
         """Calls, each with the length that the committed journal must have before it starts."""
         self.jobs: list[Job] = []
+        self._sent = 0.0
+        self._sent_since = machine.core.now
 
     def step(self, step: records.Step) -> Outputs:
         """Run one step, and note its record and its messages."""
@@ -48,12 +54,39 @@ class Live:
         else:
             core.public.view = None
         machine.seal(step, outputs)
-        self.records.append(records.encode(step))
+        record = records.encode(step)
+        self.records.append(record)
+        machine.size += len(record)
+        self._sent += machine.output_bytes + BYTES_PER_MESSAGE * len(outputs)
+        for seat, _ in views:
+            self._sent += len(core.seats[seat]._saved.stream.view or b"")
         if core.calls:
             self._note_calls(outputs)
         if machine.stage is not Stage.PLAYING:
             self._wind_up()
+        if (
+            self._sent > SEND_BURST or machine.size > self.settings.max_journal_bytes
+        ) and not machine.outcome:
+            self._enforce_limits(step.now)
         return outputs
+
+    def _enforce_limits(self, now: float) -> None:
+        """These limits are the host's and not the game's, so they end a room by a record of their own."""
+        machine, most = self.machine, self.settings.max_journal_bytes
+        self._sent = max(self._sent - (now - self._sent_since) * SEND_RATE, 0.0)
+        self._sent_since = now
+        if machine.size > most:
+            machine.error = (
+                f"its journal has passed max_journal_bytes ({most}); "
+                "a game that runs this long must call room.checkpoint() now and then"
+            )
+        elif self._sent > SEND_BURST:
+            machine.error = (
+                f"it floods its players: over {SEND_BURST >> 20} MiB beyond {SEND_RATE >> 20} MiB a second"
+            )
+        else:
+            return
+        self.step(records.Stop(now, *UNSEALED, "error"))
 
     def _note_calls(self, outputs: Outputs) -> None:
         calls = [(self.machine.steps, call) for kind, _, _, call in outputs if kind is Output.CALL]

@@ -1,5 +1,6 @@
 """Imports a release's files, and finds the games in them."""
 
+import codecs
 import dataclasses
 import importlib
 import importlib.machinery
@@ -70,6 +71,7 @@ def _install(roots: list[Root]) -> type[importlib.machinery.SourceFileLoader]:
         def get_code(self, fullname: str) -> CodeType:
             root, source = root_of(self.path), self.get_data(self.path)
             shown = self.path if root is None else root.original + self.path.removeprefix(root.path)
+            _require_text(source, shown)
             compiled = compile(source, shown, "exec", dont_inherit=True)
             lines = importlib.util.decode_source(source).splitlines(keepends=True)
             linecache.cache[shown] = (len(source), None, lines, shown)
@@ -92,6 +94,22 @@ def _install(roots: list[Root]) -> type[importlib.machinery.SourceFileLoader]:
         if root.partial and root.original not in sys.path:
             sys.path.append(root.original)
     return CopyLoader
+
+
+def _require_text(source: bytes, path: str) -> None:
+    """Python's own complaints about a file's encoding name neither the file nor the cure."""
+    if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in source[:4]:
+        raise LoadError(f"{path} is saved as UTF-16 or UTF-32, which Python cannot read; save it as UTF-8")
+    try:
+        importlib.util.decode_source(source)
+    except (SyntaxError, UnicodeDecodeError):
+        try:
+            source.decode()
+        except UnicodeDecodeError as error:
+            line, byte = source.count(b"\n", 0, error.start) + 1, source[error.start]
+            raise LoadError(
+                f"{path} is not UTF-8 (line {line} has byte {byte:#x}); save it as UTF-8"
+            ) from None
 
 
 def _import(source: Source, root: Root, loader: type[importlib.machinery.SourceFileLoader]) -> ModuleType:

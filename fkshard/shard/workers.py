@@ -7,6 +7,7 @@ import inspect
 import os
 import queue
 import threading
+from collections import Counter
 from collections.abc import Awaitable
 from concurrent.futures import Future
 from typing import Any
@@ -19,8 +20,10 @@ from ..wire.text import encodable
 from .jobs import Job, Outcome
 from .standins import is_async
 
-MAX_THREADS = 256
+MAX_THREADS = 1024
 """Further plain calls wait their turn, within their timeout."""
+THREADS_PER_ROOM = 32
+"""A thread cannot be stopped, so without this one room's hung calls would come to hold them all."""
 
 
 class Workers:
@@ -34,6 +37,9 @@ class Workers:
         self._finished: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()
         self._idle = threading.Semaphore(0)
         self._threads = 0
+        self._held: Counter[int] = Counter()
+        self._deferred: dict[int, list[Job]] = {}
+        self._share_lock = threading.Lock()
         self._futures: dict[Job, Future[None]] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._loop_lock = threading.Lock()
@@ -62,11 +68,32 @@ class Workers:
 
     def _serve(self) -> None:
         while True:
-            job = self._waiting.get()
-            if not job.over:
-                contextvars.Context().run(self._run_plain, job)
-            del job
+            job = self._claim(self._waiting.get())
+            while job is not None:
+                if not job.over:
+                    contextvars.Context().run(self._run_plain, job)
+                job = self._next_of(job.epoch)
             self._idle.release()
+
+    def _claim(self, job: Job) -> Job | None:
+        """The job if its room may have another thread. If not, one of the room's own takes it later."""
+        with self._share_lock:
+            if self._held[job.epoch] < THREADS_PER_ROOM:
+                self._held[job.epoch] += 1
+                return job
+            waiting = [other for other in self._deferred.get(job.epoch, ()) if not other.over]
+            self._deferred[job.epoch] = [*waiting, job]
+            return None
+
+    def _next_of(self, epoch: int) -> Job | None:
+        with self._share_lock:
+            if self._deferred.get(epoch):
+                return self._deferred[epoch].pop(0)
+            self._deferred.pop(epoch, None)
+            self._held[epoch] -= 1
+            if not self._held[epoch]:
+                del self._held[epoch]
+            return None
 
     def _run_plain(self, job: Job) -> None:
         try:

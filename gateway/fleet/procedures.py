@@ -1,9 +1,9 @@
 """Runs the fleet's long operations as coroutines that wait for conditions, on the gateway's own time."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from fkshard.scheduler.tasks import Group, Pool, Task, Wait
+from fkshard.scheduler.tasks import Group, Pool, Task, Wait, when_done
 
 from ..world import World
 
@@ -29,17 +29,10 @@ class Procedures:
 
     def start(self, job: Awaitable[T], done: Callable[[T | BaseException], None] | None = None) -> Task[T]:
         """`done` gets the result or the exception. With none, an exception is a fault of the host's."""
-
-        async def reporting() -> Any:
-            try:
-                result = await job
-            except BaseException as error:
-                if done is None:
-                    raise
-                return done(error)
-            return result if done is None else done(result)
-
-        return self._tasks.spawn(reporting())
+        task = self._tasks.spawn(job)
+        if done is not None:
+            when_done(task, done)
+        return task
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait for `condition`, which is looked at after every event. Returns whether it holds."""
