@@ -11,7 +11,6 @@ import signal
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 
 import uvloop
@@ -86,6 +85,12 @@ class Faults:
         self.host.start()
 
 
+def check(player):
+    notes = player.end["result"]
+    assert player.events == notes, "an event was lost or repeated"
+    assert player.acknowledged == notes[player.seat :: 3], "an answer was lost or applied twice"
+
+
 async def audit(host, games, rounds, think, seed=0):
     """Returns how many answers were checked."""
     numbers, last_round = itertools.count(1), False
@@ -112,15 +117,9 @@ async def audit(host, games, rounds, think, seed=0):
         raise
     finally:
         crowd.close()
-    tables = defaultdict(list)
+    assert len({player.room for player in crowd.players}) == games
     for player in crowd.players:
-        tables[player.room].append(player)
-    assert len(tables) == games
-    for players in tables.values():
-        for player in players:
-            notes = player.end["result"]
-            assert player.events == notes, "an event was lost or repeated"
-            assert player.acknowledged == notes[player.seat :: 3], "an answer was lost or applied twice"
+        check(player)
     assert host.admin.wait_for_completion()
     return crowd.moves
 

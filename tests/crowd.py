@@ -34,6 +34,13 @@ class Crowd:
             await asyncio.gather(*(player.connect() for player in newcomers))
             await self.until(lambda newcomers=newcomers: all(p.seat is not None for p in newcomers))
 
+    async def watch(self, room, spectators):
+        newcomers = [Player(self, None, None) for _ in range(spectators)]
+        self.players += newcomers
+        for spectator in newcomers:
+            spectator.room, spectator.events = room, None
+            await spectator.connect()
+
     async def until(self, condition, patience=120):
         deadline = time.monotonic() + patience
         while not condition():
@@ -149,7 +156,9 @@ class Player:
                 self.send({"op": "queue", "game": self.game, "options": self.options})
             else:
                 again = [self.sent[0]] if self.sent else []
-                self.send([*again, {"op": "resume", "room": self.room, "after": self.seq}])
+                self.send(
+                    [*again, {"op": "resume" if self.game else "watch", "room": self.room, "after": self.seq}]
+                )
         elif op == "joined":
             self.room, self.seat = message["room"], message["seat"]
             self.require(message["seq"] >= self.seq and not message["gap"], message)

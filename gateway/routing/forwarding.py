@@ -79,7 +79,7 @@ class Forwarding:
 
     def gone(self, session: Session, offline: bool) -> None:
         """Tell each room that may know the connection."""
-        for id in {*self._directory.rooms_of(session.player), *session.visited}:
+        for id in dict.fromkeys([*self._directory.rooms_of(session.player), *session.visited]):
             room = self._directory.rooms.get(id)
             if room is None:
                 continue

@@ -1,0 +1,73 @@
+"""Whether ten times the load costs ten times the CPU, and not more.
+
+python -m tests.bench.scaling
+"""
+
+import asyncio
+
+import uvloop
+
+from tests.bench.cost import RELAY
+from tests.bench.usage import cpu_seconds, pids, running_host
+from tests.crowd import Crowd
+
+GAMES = (
+    RELAY
+    + """
+@game(seats=1)
+async def busy(room):
+    async def nap(number):
+        await room.sleep(number / 1e6)
+
+    while True:
+        tasks = await room.seats[0].ask("number", timeout=None)
+        await room.gather(*(nap(number) for number in range(tasks)))
+
+@game(seats=30, name="30")
+async def vote(room):
+    while True:
+        await room.ask_all(room.seats, "number", timeout=None)
+
+crowded = game(seats=300, name="300")(vote.rules)
+"""
+)
+
+
+async def played(host, game, tables, seats, moves, answer=7, spectators=0):
+    """The host's CPU seconds for seating the players and making the moves."""
+    processes = [pid for each in pids(host).values() for pid in each]
+    before, crowd = cpu_seconds(processes), Crowd(host.ws, lambda *_: answer)
+    crowd.hold()
+    await crowd.seat(game, tables, seats)
+    await crowd.watch(crowd.players[0].room, spectators)
+    crowd.release()
+    await crowd.until(lambda: crowd.moves >= moves, patience=300)
+    used = (cpu_seconds(processes) - before) * moves / crowd.moves
+    crowd.close()
+    await asyncio.sleep(0.1)
+    return used
+
+
+LOADS = {
+    "300 tables, 20 moves each": lambda host, n: played(host, "relay", 300 * n, 3, 6000 * n),
+    "100 spectators of one room": lambda host, n: played(host, "relay", 1, 3, 300, spectators=100 * n),
+    "30 seats in one room": lambda host, n: played(host, str(30 * n), 1, 30 * n, 3000 * n),
+    "500 tasks in one room": lambda host, n: played(host, "busy", 1, 1, 10, answer=500 * n),
+    "answers of 600 numbers": lambda host, n: played(host, "relay", 10, 3, 500, answer=[1] * 600 * n),
+}
+
+
+def main():
+    for name, load in LOADS.items():
+        costs = []
+        for times in (1, 10):
+            with running_host(GAMES) as host:
+                costs.append(uvloop.run(load(host, times)))
+        print(
+            f"{name}: {costs[0]:.2f} s; ten times that costs {costs[1] / costs[0]:.1f} times as much",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

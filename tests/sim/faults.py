@@ -1,0 +1,149 @@
+"""What happens to a simulated host: failures, and operators whose answers are checked."""
+
+from fkshard_gateway.fleet.procedures import Declined
+from fkshard_gateway.routing.shards import Role
+
+from fkshard import Cancelled
+from fkshard.wire import slate
+from fkshard.wire.status import WaitResult
+from tests.sim.clock import require
+from tests.sim.games import RELEASES
+
+
+class Faults:
+    def __init__(self, sim):
+        self.sim, self.clock, self.random = sim, sim.clock, sim.clock.random
+        every = [
+            *(self.kill_shard, self.kill_in_a_step, self.freeze, self.cut_link, self.fail_store),
+            *(self.kill_gateway, self.stop, self.cut_player, self.cut_player, self.status, self.wait),
+            *(self.drain, self.drain, self.drain_fleet, self.undrain, self.restart, self.scale),
+            *(self.rollout, self.rollout),
+        ]
+        # Each run has only some kinds, so that rare meetings of two become common in some runs.
+        self.kinds = self.random.sample(every, self.random.randrange(2, len(every)))
+
+    def strike(self):
+        host = self.sim.host
+        if host is not None and host.router.placement.open:
+            fault = self.random.choice(self.kinds)
+            self.clock.say("FAULT", fault.__name__)
+            fault(host)
+
+    def _shard(self, host):
+        """Not a quarantine: a second failure there rightly ends its room."""
+        shards = [shard for shard in host.router.shards if shard.role is not Role.QUARANTINE]
+        return self.random.choice([shard for shard in shards if shard.id in host.shards] or [None])
+
+    def _process(self, host):
+        shard = self._shard(host)
+        return host.shards[shard.id] if shard else self.random.choice(list(host.shards.values()))
+
+    def _span(self):
+        return self.random.choice((0.05, 0.5, 2, 8, 8, 80))
+
+    def kill_shard(self, host):
+        self._process(host).die()
+
+    def kill_in_a_step(self, host):
+        process = self._process(host)
+        if process.alive and process.shard.rooms:
+            process.slate[slate.EPOCH] = self.random.choice(list(process.shard.rooms))
+        process.die()
+
+    def freeze(self, host):
+        process = self._process(host)
+        process.frozen_until = max(process.frozen_until, self.clock.now + self._span())
+
+    def cut_link(self, host):
+        """Messages are held up, or all further ones are lost. A real link loses none from the middle."""
+        process = self._process(host)
+        channel = self.random.choice((process.up, process.down))
+        if self.random.random() < 0.3:
+            process.up.is_cut = process.down.is_cut = True
+        else:
+            channel.last = max(channel.last, self.clock.now + self.random.choice((0.5, 3)))
+
+    def fail_store(self, host):
+        host.store.failing_until = max(host.store.failing_until, self.clock.now + self._span())
+
+    def kill_gateway(self, host):
+        if host is self.sim.host:
+            self.sim.host = None
+            host.die()
+            release = self.random.choice([host.router.shards.release] * 3 + ["same", "changed", "second"])
+            self.clock.after(self._span(), self.sim.start_host, release)
+
+    def stop(self, host):
+        self.perform(
+            host, host.commands.stop(self._span()), lambda _: self.clock.after(0, self.kill_gateway, host)
+        )
+
+    def cut_player(self, host):
+        for player in self.random.sample(self.sim.parties, 2):
+            player.drop()
+
+    def perform(self, host, procedure, check=lambda result: None):
+        def done(result):
+            self.clock.say("RESULT", result)
+            if isinstance(result, BaseException):
+                require(isinstance(result, (Declined, Cancelled)), 0, f"a command raised {result!r}")
+            else:
+                check(result)
+
+        host.tell(host.commands.procedures.start, procedure, done)
+
+    def _checking(self, host, shard, timeout, closes):
+        """What must hold when a status or a wait says idle, and when a wait returns at all."""
+        asked = self.clock.now
+
+        def check(result):
+            waited = isinstance(result, WaitResult)
+            if waited:
+                require(self.clock.now <= asked + timeout + 7, 9, "a wait outlasted its timeout")
+            if not (result.completed if waited else result.idle):
+                return
+            for known in host.router.shards:
+                if shard in (None, known):
+                    process = host.shards[known.id]
+                    require(process.spoke_at >= asked, 8, f"{known.name} is counted idle, and has not spoken")
+                    require(not (closes and known.load), 8, f"{known.name} is drained, and has rooms")
+            if shard is None:
+                rows = [row for key, row in host.store.rows.items() if key not in host.store.tails]
+                running = [row.id for row in rows if row.release and row.parked_at is None and row.running]
+                require(not running or not host.router.delivery.is_empty(), 8, f"idle, though {running} run")
+
+        return check
+
+    def status(self, host):
+        self.perform(host, host.commands.completion.fresh_status(), self._checking(host, None, 1, False))
+
+    def wait(self, host):
+        timeout = self._span()
+        self.perform(host, host.commands.wait(None, timeout), self._checking(host, None, timeout, False))
+
+    def drain(self, host, fleet=False):
+        shard, timeout = None if fleet else self._shard(host), self._span()
+        policy = self.random.choice(["keep"] * 12 + ["park"] * 5 + ["abort"])
+        self.sim.aborted |= policy == "abort"
+        command = host.commands.drain(shard and shard.name, timeout, self.random.random() < 0.8, policy)
+        self.perform(host, command, self._checking(host, shard, timeout, True))
+        self.clock.after(timeout + self._span(), self.undrain, host)
+
+    def drain_fleet(self, host):
+        self.drain(host, fleet=True)
+
+    def undrain(self, host):
+        if host.alive:
+            self.perform(host, host.commands.undrain(None))
+
+    def restart(self, host):
+        shard = self.random.choice((None, self._shard(host)))
+        self.perform(host, host.commands.restart(shard and shard.name, self._span()))
+
+    def scale(self, host):
+        self.perform(host, host.commands.scale(self.random.randrange(1, 4), self._span()))
+
+    def rollout(self, host):
+        move, take_over = self.random.random() < 0.8, self.random.random() < 0.3
+        release = self.random.choice(list(RELEASES))
+        self.perform(host, host.commands.rollout(release, self._span(), move, take_over))

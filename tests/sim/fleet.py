@@ -1,0 +1,179 @@
+"""Simulated processes around the real `Gateway` and `Shard`: the twins of their two drivers."""
+
+import msgspec
+from fkshard_gateway.core import Gateway
+from fkshard_gateway.fleet.supervisor import for_shards
+from fkshard_gateway.routing.directory import State
+from fkshard_gateway.world import World
+
+from fkshard.room.game import announce
+from fkshard.shard.jobs import Outcome
+from fkshard.shard.shard import Shard
+from fkshard.wire import link, slate, values
+from tests.sim.clock import Channel, require
+from tests.sim.games import RELEASES
+
+_READY = {
+    name: games and link.encode(link.Ready([announce(games["sim"])])) for name, games in RELEASES.items()
+}
+
+
+class ShardProcess:
+    def __init__(self, host, launch):
+        self.host, self.clock, self.id, self.name = host, host.clock, launch.shard, launch.name
+        self.slate, self.inbox, self.finished = [0.0] * slate.SIZE, [], []
+        self.alive, self.frozen_until, self.spoke_at, self._alarm = True, 0.0, 0.0, None
+        self.epoch_of_its_clock = self.clock.random.uniform(-500, 500)
+        self.down, self.up = Channel(self.clock, self._receive), Channel(self.clock, self._report)
+        games = RELEASES[launch.release]
+        self.shard = Shard(games or {}, for_shards(host.settings), self._now, self.slate)
+        self.clock.after(0.2 + self.clock.delay(), self.up.send, _READY[launch.release] or _FAILED)
+
+    def _now(self):
+        return self.clock.now + self.epoch_of_its_clock
+
+    def _receive(self, work):
+        self.inbox.append(work)
+        self.wake_at(self.clock.now)
+
+    def _report(self, message):
+        self.host.hear(self, message)
+
+    def wake_at(self, time):
+        time = max(time, self.frozen_until)
+        if self._alarm is None or time < self._alarm:
+            self._alarm = time
+            self.clock.at(time, self._ring, time)
+
+    def _ring(self, time):
+        if self.alive and self._alarm == time:
+            self._alarm = None
+            self.wake_at(self.frozen_until) if self.clock.now < self.frozen_until else self._pass()
+
+    def _pass(self):
+        shard = self.shard
+        while self.inbox:
+            shard.receive(link.decode_work(self.inbox.pop(0)))
+        while self.finished:
+            shard.jobs.finish(*self.finished.pop(0))
+        shard.run(shard.now())
+        while shard.jobs.to_start:
+            job = shard.jobs.to_start.pop(0)
+            self.host.sim.call_started(job)
+            self.clock.after(self.clock.random.random() ** 3 * 3, self._finish, job)
+        batch = shard.take_batch()
+        if batch is not None:
+            self.spoke_at = self.clock.now
+            self.up.send(link.encode(batch))
+        if shard.exiting:
+            self.die("exited with status 0")
+        elif (seconds := shard.sleep_for()) is not None:
+            self.wake_at(self.clock.now + seconds + 1e-6)
+
+    def _finish(self, job):
+        self.finished.append((job, Outcome(values.pack(job.fn(*job.args)))))
+        self.wake_at(self.clock.now)
+
+    def die(self, how="was killed"):
+        if self.alive:
+            self.alive = False
+            self.up.is_cut |= self.clock.random.random() < 0.5  # its last words may still arrive
+            running = self.slate[slate.EPOCH]
+            self.shard.close()
+            self.slate[slate.EPOCH] = running
+            self.clock.after(
+                self.clock.delay(), self.host.tell, self.host.gateway.supervisor.exited, self.id, how
+            )
+
+
+_FAILED = link.encode(link.Failed("SyntaxError"))
+
+
+class HostProcess:
+    """One life of the gateway."""
+
+    def __init__(self, sim, release):
+        self.sim, self.clock, self.store, self.settings = sim, sim.clock, sim.store, sim.settings
+        self.world = World(
+            self.settings, self.clock.now, lambda: 2e9 + self.clock.now, self.clock.random.randbytes
+        )
+        self.gateway = Gateway(self.world, self.store.open(), release, RELEASES)
+        self.router, self.commands = self.gateway.router, self.gateway.commands
+        self.shards, self.connections = {}, {}
+        self.alive, self._stirred, self._alarm = True, False, None
+        self._accepted, self._placed = set(), {}
+        self.tell(lambda: None)
+
+    def tell(self, event, *facts):
+        if self.alive:
+            self.world.now = self.clock.now
+            event(*facts)
+            if not self._stirred:  # as on a real loop, other events may come before the effects
+                self._stirred = True
+                self.clock.after(self.clock.random.choice((0, 0.002)), self._settle)
+
+    def hear(self, process, message):
+        if b"Accepted" in message:
+            outputs = link.decode_report(message).outputs
+            self._accepted.update(each.epoch for each in outputs if link.Accepted() in each.news)
+        self.tell(self.gateway.reported, process.id, message)
+
+    def _settle(self):
+        self._stirred = False
+        if not self.alive:
+            return
+        self.world.now = self.clock.now
+        effects = self.gateway.take_effects()
+        require(
+            not self.world.counts["failures", "host_error"],
+            0,
+            self.world.failures and self.world.failures[-1],
+        )
+        for id, work in effects.work:
+            self._check_orders(work)
+            self.shards[id].down.send(work)
+        for peer, frame in effects.frames:
+            if peer >> 1 in self.connections:
+                self.connections[peer >> 1].deliver(
+                    (msgspec.msgpack if peer & 1 else msgspec.json).decode(frame)
+                )
+        for id in effects.hangups:
+            if id in self.connections:
+                self.connections[id].close()
+        for id in effects.kills:
+            if self.clock.random.random() < 0.5:  # else the kill fails, and the shard may wake
+                self.shards[id].die()
+        for launch in effects.launches:
+            self.clock.say("launch", launch)
+            process = self.shards[launch.shard] = ShardProcess(self, launch)
+            self.gateway.supervisor.launched(launch.shard, launch.shard, process.slate)
+        for query, then in effects.reads:
+            self.store.read(query, lambda found, then=then: self.tell(then, found))
+        if effects.commit is not None:
+            self.store.commit(effects.commit, lambda error: self.tell(self.router.delivery.committed, error))
+        deadline = self.gateway.next_deadline()
+        if deadline != self._alarm:
+            self._alarm = deadline
+            self.clock.at(deadline, lambda: self._alarm == deadline and self.tell(lambda: None))
+
+    def _check_orders(self, work):
+        if b"Adopt" not in work and b"Release" not in work:
+            return
+        for item in link.decode_work(work).items:
+            if isinstance(item, link.Adopt):
+                self._placed[item.epoch] = item.room
+            elif isinstance(item, link.Release):
+                room = self.router.directory.rooms.get(self._placed[item.epoch])
+                if room is not None and room.state is State.RUNNING:
+                    require(
+                        room.epoch in self._accepted, 6, "a room was let go before its new copy was accepted"
+                    )
+
+    def die(self):
+        self.alive = False
+        self.store.close()
+        self.commands.procedures._tasks.close()
+        for process in self.shards.values():
+            process.die()
+        for connection in list(self.connections.values()):
+            connection.close()

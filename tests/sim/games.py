@@ -1,0 +1,80 @@
+"""The simulator's game, which uses every kind of wait, and the releases of it that get rolled out."""
+
+from dataclasses import dataclass
+
+from fkshard import game
+
+TIMEOUT = 60
+"""Longer than any fault during which a room's clock runs, and shorter than some during which it must not."""
+
+
+@dataclass
+class Options:
+    rounds: int
+    poisoned: bool = False
+
+
+def outside(room, broadcasts):
+    return [room, broadcasts]
+
+
+def make(code, version):
+    @game(seats=range(2, 4), name="sim", version=version, options=Options, abandon_after=None)
+    async def rules(room):
+        state = room.restored or {"round": 0, "answers": [], "actions": [], "broadcasts": 0}
+        room.view = lambda seat: {"for": seat, "round": state["round"]}
+
+        def tell(kind, data=None):
+            state["broadcasts"] += 1
+            room.broadcast(kind, data)
+
+        def note(seat, value):
+            state["answers"].append(value)
+            seat.send("secret", {"for": seat, "value": value})
+            tell("answered", seat)
+
+        async def listen():
+            while True:
+                state["actions"].append((await room.receive("say")).data)
+
+        async def call():
+            tell("calling")
+            assert await room.call(outside, room.id, state["broadcasts"], timeout=None)
+
+        if room.restored:
+            tell("restored")
+        listener = room.spawn(listen())
+        while state["round"] < room.options.rounds:
+            state["round"] += 1
+            seat = room.random.choice(room.seats)
+            match room.random.randrange(9):
+                case 0:
+                    answers = await room.ask_all(room.seats, "all", lambda s: {"for": s}, timeout=TIMEOUT)
+                    for each, value in answers.items():
+                        note(each, value)
+                case 1:
+                    note(*await room.ask_first(room.seats, "first", lambda s: {"for": s}, timeout=TIMEOUT))
+                case 2:
+                    await room.gather(call(), room.sleep(0.3))
+                case 3:
+                    tell("code", code)
+                case 4:
+                    listener.cancel()
+                    await room.checkpoint(state)
+                case _:
+                    note(seat, await seat.ask("one", {"for": seat}, timeout=TIMEOUT))
+        await room.ask_all(room.seats, "last", lambda s: {"for": s}, timeout=TIMEOUT)
+        if room.options.poisoned:
+            raise ValueError("poison")
+        return state
+
+    return {"sim": rules}
+
+
+RELEASES = {
+    "first": make("a", 1),
+    "same": make("a", 1),
+    "changed": make("b", 1),
+    "second": make("c", 2),
+    "broken": None,
+}

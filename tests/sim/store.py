@@ -1,0 +1,103 @@
+"""A store in memory, which is slow, fails when told to, and counts what it has committed."""
+
+from collections import Counter, defaultdict
+
+import msgspec
+from fkshard_gateway.store import interface as store
+
+from fkshard.journal import records
+from tests.sim.clock import Channel, require
+
+
+def _copy(row):
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(row), type=store.RoomRow)
+
+
+class Store:
+    def __init__(self, clock):
+        self.clock, self.failing_until, self.term, self._channel = clock, 0.0, 0, None
+        self.rows, self.tails, self.heard = {}, {}, {}
+        self.journals, self.steps = defaultdict(list), Counter()
+        self._sent, self._answered, self._acted = defaultdict(Counter), defaultdict(set), defaultdict(Counter)
+        self._keys = {}
+
+    def open(self):
+        self.term += 1
+        self._channel = Channel(self.clock, lambda serve: serve())
+        rooms = [(_copy(row), self.steps[key]) for key, row in self.rows.items() if key not in self.tails]
+        secrets = ["s" * 32] * 3
+        return store.Opened(self.term, *secrets, 1, max(self.rows, default=0) + 1, rooms, dict(self.heard))
+
+    def close(self):
+        self._channel.is_cut = True
+
+    def commit(self, commit, done):
+        def apply():
+            failing = self.clock.now < self.failing_until
+            if not failing or self.clock.random.random() < 0.2:  # it may fail after taking effect
+                self._apply(commit)
+            self._channel.send(lambda: done(OSError("the disk is full") if failing else None))
+
+        self._channel.send(apply)
+
+    def read(self, query, done):
+        def find():
+            if isinstance(query, store.ReadJournal):
+                return done([record for _, record in self.journals[query.key]])
+            key = self._keys.get(query.id)
+            return done((_copy(self.rows[key]), self.tails[key]) if key in self.tails else None)
+
+        self._channel.send(find)
+
+    def _apply(self, commit):
+        for key, step, record in commit.records:
+            require(step <= self.steps[key], 4, f"the journal of room {key} skips to step {step}")
+            if step == self.steps[key]:
+                require(key not in self.tails, 2, f"room {key} has a step after its end")
+                self.steps[key] += 1
+                self.journals[key].append((step, record))
+                self._count(key, record)
+        for change in commit.changes:
+            if isinstance(change, (store.Save, store.Finish)):
+                self.rows[change.row.key], self._keys[change.row.id] = _copy(change.row), change.row.key
+            if isinstance(change, store.Finish):
+                self.tails[change.row.key] = change.tail
+            elif isinstance(change, store.Truncate):
+                self.journals[change.key] = [
+                    each for each in self.journals[change.key] if each[0] >= change.step
+                ]
+            elif isinstance(change, store.Drop):
+                self.rows.pop(change.key, None)
+            elif isinstance(change, store.Heard):
+                self.heard = change.shards
+
+    def _count(self, key, record):
+        try:
+            step = records.decode_step(record)
+        except msgspec.ValidationError:  # an origin
+            return
+        self._sent[key].update(step.sent)
+        if isinstance(step, records.Answer):
+            require((step.seat, step.ask) not in self._answered[key], 3, "an answer is journaled twice")
+            self._answered[key].add((step.seat, step.ask))
+        elif isinstance(step, records.Act):
+            self._acted[key][step.seat] += 1
+
+    def events(self, room, seat):
+        """How many of a seat's events are committed. For `None`, the public ones."""
+        sent = self._sent[self._keys.get(room)]
+        return sent[-1] + sent[seat]
+
+    def has(self, room, seat, message):
+        """Whether all that a message tells its player is committed."""
+        key = self._keys.get(room)
+        match message:
+            case {"op": "event", "seq": seq} | {"op": "joined", "seq": seq}:
+                return key is not None and seq <= self.events(room, seat)
+            case {"op": "closed", "why": "answered", "id": ask}:
+                return (seat, ask) in self._answered[key]
+            case {"op": "acted", "n": n}:
+                return n <= self._acted[key][seat]
+            case {"op": "ended"}:
+                return key in self.tails
+        return True

@@ -1,0 +1,96 @@
+"""Seeded runs of the real gateway and shard logic, and four planted bugs that they must catch."""
+
+import pytest
+from fkshard_gateway.core import Gateway
+from fkshard_gateway.fleet.completion import Completion
+from fkshard_gateway.routing.delivery import Delivery
+from fkshard_gateway.routing.directory import Directory
+from fkshard_gateway.routing.moves import Moves
+
+from fkshard.wire import link
+from tests.sim.__main__ import failure_of
+from tests.sim.clock import Broken
+from tests.sim.run import Sim
+
+SEEDS, PARTS = 300, 6
+
+
+@pytest.mark.parametrize("part", range(PARTS))
+def test_the_invariants_hold_and_every_game_finishes(part):
+    assert not list(filter(None, map(failure_of, range(part, SEEDS, PARTS))))
+
+
+def test_a_seed_tells_the_same_story_each_time(capsys):
+    stories = []
+    for _ in range(2):
+        Sim(7, verbose=True).run()
+        stories.append(capsys.readouterr().out)
+    assert stories[0] == stories[1] and "FAULT" in stories[0]
+
+
+def send_before_commit(patch):
+    flush = Delivery.flush
+
+    def hasty(self):
+        self.world.effects.frames += self.next.frames
+        self.next.frames = []
+        flush(self)
+
+    patch.setattr(Delivery, "flush", hasty)
+
+
+def no_epoch_check(patch):
+    """Whatever a room's earlier owner sends is taken for the room's."""
+    assign, reported, owners = Directory.assign, Gateway.reported, {}
+
+    def remembering(self, room, shard, epoch):
+        owners[self, epoch] = room
+        assign(self, room, shard, epoch)
+
+    def trusting(self, id, message):
+        report, directory = link.decode_report(message), self.router.directory
+        shard = self.router.shards.by_id.get(id)
+        for output in getattr(report, "outputs", ()):
+            room = owners.get((directory, output.epoch))
+            if room is not None and room.owner not in (None, shard) and not output.news:
+                output.epoch = room.epoch
+                self.router._intake.take(room.owner, [output])
+        reported(self, id, message)
+
+    patch.setattr(Directory, "assign", remembering)
+    patch.setattr(Gateway, "reported", trusting)
+
+
+def an_input_dropped_in_a_move(patch):
+    accepted = Moves.accepted
+
+    def forgetful(self, room):
+        room.inputs.clear()
+        accepted(self, room)
+
+    patch.setattr(Moves, "accepted", forgetful)
+
+
+def an_unknown_shard_counted_as_idle(patch):
+    patch.setattr(Completion, "is_silent", lambda *_: False)
+
+
+@pytest.mark.parametrize(
+    ("plant", "invariants"),
+    [
+        (send_before_commit, {1}),
+        (no_epoch_check, {2, 3}),
+        (an_input_dropped_in_a_move, {3}),
+        (an_unknown_shard_counted_as_idle, {8}),
+    ],
+)
+def test_a_planted_bug_is_caught(monkeypatch, plant, invariants):
+    plant(monkeypatch)
+    for seed in range(SEEDS):
+        try:
+            Sim(seed).run()
+        except Broken as broken:
+            if broken.invariant in invariants:
+                assert failure_of(seed).endswith(f"python -m tests.sim {seed}")
+                return
+    pytest.fail(f"{SEEDS} seeds did not catch it")
