@@ -12,12 +12,16 @@ from .lobby import listing
 from .lobby.desk import Desk
 from .lobby.lobbies import Lobbies
 from .routing.router import Router
-from .routing.sessions import Session
+from .routing.sessions import OverRate, Session
 from .routing.shards import Life
 from .store.interface import Opened
 from .world import Effects, World
 
+ROOMS_PER_CHARGE = 500
+BYTES_PER_CHARGE = 16_384
+"""A listing counts as one more message for so many rooms looked through, and for so many bytes of reply."""
 _FATAL = ("unauthorized", "bad_version")
+_MAY_BE_FREE = (requests.Answer, requests.Resume)
 _EMPTY = Error("bad_message", "the frame is empty, or is a ZeroMQ message of several parts; send one part")
 
 
@@ -46,6 +50,7 @@ class Gateway:
         if not session.greeted:
             session.peer = peer_of(connection, binary)
         errors: list[Error] = []
+        spent: Refusal | None = None
         for request in requests.decode(frame, binary) if frame else (_EMPTY,):
             if session.over:
                 break
@@ -57,15 +62,19 @@ class Gateway:
                     if room is not None and not room.paused and session.allowance >= 0:
                         self.router.forwarding.answer(session, request, room)
                         continue
-                self._serve(session, request)
+                if spent is None or type(request) in _MAY_BE_FREE:
+                    self._serve(session, request)
+                else:  # no time passes within a frame, so the rest of a flood is refused without asking
+                    _add_once(errors, spent.reply(request, getattr(request, "room", None)))
             except Refusal as refusal:
                 error = refusal.reply(request, getattr(request, "room", None))
                 if refusal.code in _FATAL:
                     return sessions.hang_up(session, *errors, error)
                 if refusal.code == "rate_limited":
-                    if errors and errors[-1] == error:  # or one small frame could ask for megabytes
-                        continue
-                elif self._is_running_answer(request):
+                    spent = refusal if isinstance(refusal, OverRate) else spent
+                    _add_once(errors, error)
+                    continue
+                if self._is_running_answer(request):
                     sessions.charge_late(session.peer)
                 errors.append(error)
             except Exception:
@@ -105,6 +114,9 @@ class Gateway:
                 send(session.peer, listing.games(router.shards, request))
             case requests.Rooms():
                 send(session.peer, listing.rooms(self.lobbies, request))
+                rooms_seen = len(self._rooms) + len(self.lobbies.by_id)
+                size = len(self.world.effects.frames[-1][1])
+                self._sessions.surcharge(session, rooms_seen // ROOMS_PER_CHARGE + size // BYTES_PER_CHARGE)
             case _:
                 raise Refusal("bad_message", "this connection has said hello already")
 
@@ -174,6 +186,12 @@ class Gateway:
                 break
         effects, world.effects = world.effects, Effects()
         return effects
+
+
+def _add_once(errors: list[Error], error: Error) -> None:
+    """Without this, one small frame could ask for megabytes."""
+    if not errors or errors[-1] != error:
+        errors.append(error)
 
 
 def _require_ref(request: requests.Request | Error) -> None:

@@ -14,7 +14,8 @@ from typing import Any
 from aiohttp import web
 
 from .driver import Driver
-from .edge import websocket, zeromq
+from .edge import listener, zeromq
+from .edge.tls import certificate
 from .fleet.procedures import Declined
 from .fleet.releases import Releases
 from .ops import api
@@ -45,6 +46,7 @@ class Host:
         """Serve until stopped. What is opened is closed in the opposite order, however far it got."""
         settings, folder, loop = self._settings, self._folder, asyncio.get_running_loop()
         _allow_many_files()
+        tls = certificate(settings)
         self._releases.check()
         folder.lock()
         async with contextlib.AsyncExitStack() as stack:
@@ -77,14 +79,17 @@ class Host:
             if not commands.stopping:
                 if supervisor.fatal is not None:
                     raise HostError(supervisor.fatal)
+                scheme = "wss" if tls else "ws"
                 endpoints: dict[str, str | int] = {
-                    "ws": f"ws://{_address(settings.host, players.getsockname()[1])}/ws",
+                    "ws": f"{scheme}://{_address(settings.host, players.getsockname()[1])}/ws",
                     "zmq": f"tcp://{_address(settings.zmq_host, bots.port)}",
                     "admin": f"http://{_address(settings.admin_host, operators.getsockname()[1])}",
                     "pid": os.getpid(),
                 }
                 stack.push_async_callback(self._close_connections)
-                stack.callback((await websocket.listen(players, driver.connections)).close)
+                port = listener.Listener(players, driver.connections, settings, tls)
+                stack.callback(port.close)
+                router.sessions.on_greeted = port.greeted
                 bots.start()
                 self._listening = True
                 folder.announce(endpoints, token)

@@ -2,12 +2,13 @@
 
 import dataclasses
 import difflib
+import ipaddress
 import logging
 import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from fkshard.wire.text import nearest, printable, quoted
 FILE = "fkshard.toml"
 _WORDS = {"true": True, "yes": True, "on": True, "1": True}
 _WORDS |= {"false": False, "no": False, "off": False, "0": False}
+_ORIGIN = re.compile(r"null|[a-z][a-z0-9+.-]*://((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
 _SLIPS = (
     (r"[^\S \t]|[\u200b\ufeff]", "the line has a no-break or invisible space; type an ordinary one"),
     (r"[\u2018-\u201e]", 'the line has curly quotes; use "straight" ones'),
@@ -36,12 +38,27 @@ def _default_workers() -> int:
 
 
 def _setting(default: Any, about: str, **rules: Any) -> Any:
-    """`rules` may hold `least`, `most`, `among`, `secret`, and `shown` for a default that is no constant."""
+    """`rules` may hold `least`, `most`, `among`, `secret`, and `shown` for a default that is no constant.
+
+    A list has `each`, which reads one entry or raises `ValueError`, and `of`, which describes the entries.
+    """
     return dataclasses.field(default=default, repr="secret" not in rules, metadata={"about": about, **rules})
 
 
 def _port(default: int, about: str) -> Any:
     return _setting(default, f"{about} 0 picks a free one.", most=65535)
+
+
+def _network(text: str) -> str:
+    return str(ipaddress.ip_network(text, strict=False))
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it: in lower case, with no path and no default port."""
+    origin = text.lower().removesuffix("/")
+    if not _ORIGIN.fullmatch(origin):
+        raise ValueError(text)
+    return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.partition(":")[0], ""))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +68,22 @@ class Settings:
     )
     host: str = _setting("127.0.0.1", "The address of the WebSocket port.")
     port: int = _port(7700, "The WebSocket port.")
+    tls_cert: str = _setting("", "A PEM file of the certificate chain, for `wss://`.", shown="none")
+    tls_key: str = _setting("", "A PEM file of its private key.", shown="in `tls_cert`")
+    allowed_origins: tuple[str, ...] = _setting(
+        (),
+        "The sites whose pages may connect.",
+        each=_origin,
+        of="origins such as https://example.com or https://*.example.com",
+        shown="any",
+    )
+    trusted_proxies: tuple[str, ...] = _setting(
+        (),
+        "The proxies whose `X-Forwarded-For` is believed.",
+        each=_network,
+        of="addresses or networks such as 127.0.0.1 or 10.0.0.0/8",
+        shown="none",
+    )
     zmq_host: str = _setting("127.0.0.1", "The address of the ZeroMQ port. For trusted networks only.")
     zmq_port: int = _port(7701, "The ZeroMQ port.")
     admin_host: str = _setting("127.0.0.1", "The address of the admin port.")
@@ -63,6 +96,9 @@ class Settings:
     )
     keep_days: float = _setting(7, "Days that an ended room's journal and result are kept.")
     token_secret: str = _setting("", "Signs players' tokens.", secret=True, shown="generated")
+    previous_token_secret: str = _setting(
+        "", "Tokens signed with it are still accepted.", secret=True, shown="the generated one, for guests"
+    )
     admin_token: str = _setting("", "Opens the admin API.", secret=True, shown="generated")
     guests: bool = _setting(True, "Whether a player may come without a token.")
     bot_delay: float = _setting(0.8, "Seconds that a bot waits before it answers.")
@@ -79,6 +115,14 @@ class Settings:
     messages_per_second: int = _setting(
         100, "Per connection. Accepted answers are not counted. 0 turns the limit off."
     )
+    max_connections: int = _setting(20_000, "WebSocket connections in all.", least=1)
+    connections_per_address: int = _setting(
+        256, "From one IPv4 address or IPv6 /64. Loopback is exempt. 0 turns the limit off."
+    )
+    connections_before_hello: int = _setting(4096, "Connections that have not said `hello` yet.", least=1)
+    hello_timeout: float = _setting(
+        10, "Seconds from connecting to `hello`, with the handshakes.", least=0.1, most=3600
+    )
     rooms_per_player: int = _setting(2000, "Rooms, lobbies and queues that one player may sit in.", least=1)
     rooms_per_shard: int = _setting(20_000, "Rooms at which a shard is given no new ones.", least=1)
     max_journal_bytes: int = _setting(
@@ -87,6 +131,7 @@ class Settings:
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
+SECRETS = [name for name, field in FIELDS.items() if "secret" in field.metadata]
 
 
 def load(flags: Mapping[str, object], environ: Mapping[str, str], file: Path) -> Settings:
@@ -100,6 +145,7 @@ def load(flags: Mapping[str, object], environ: Mapping[str, str], file: Path) ->
         if name in chosen:
             raise BadSetting(f"{file}: {name} is set twice")
         chosen[name] = _parse(name, value, f"{file}: {key}")
+    _warn_if_exposed(file, [name for name in SECRETS if name in chosen])
     _warn_of_misspelt(environ)
     for name in FIELDS:
         variable = f"FKSHARD_{name.upper()}"
@@ -108,6 +154,19 @@ def load(flags: Mapping[str, object], environ: Mapping[str, str], file: Path) ->
         if flags.get(name) is not None:
             chosen[name] = _parse(name, flags[name], "--" + name.replace("_", "-"))
     return Settings(**chosen)
+
+
+def forget_secrets(environ: MutableMapping[str, str]) -> None:
+    """Shards inherit the environment, and game code may log it or pass it to programs that it runs."""
+    for variable in list(environ):
+        prefix, _, name = variable.lower().partition("_")
+        if prefix == "fkshard" and name in SECRETS:
+            del environ[variable]
+
+
+def _warn_if_exposed(file: Path, secrets: list[str]) -> None:
+    if secrets and file.stat().st_mode & 0o004:
+        log.warning("%s holds %s, and every user can read it; run: chmod o-r %s", file, secrets[0], file)
 
 
 def _warn_of_misspelt(environ: Mapping[str, str]) -> None:
@@ -149,6 +208,8 @@ def _advice(text: str, problem: str) -> str:
 def allowed(name: str) -> str:
     """The values that a setting takes, in words."""
     kind, rules = FIELDS[name].type, FIELDS[name].metadata
+    if "each" in rules:
+        return f"a list of {rules['of']}"
     if kind is bool:
         return "true or false"
     if kind is str:
@@ -164,6 +225,8 @@ def _parse(name: str, given: object, where: str) -> Any:
         shown = "" if "secret" in rules else f" is {quoted(given)}; it"
         return BadSetting(f"{where}{shown} must be {allowed(name)}{detail}")
 
+    if "each" in rules:
+        return _parse_list(name, given, where)
     if kind is bool or "among" in rules:
         word = str(given).strip().lower()
         if word not in rules.get("among", _WORDS):
@@ -183,3 +246,14 @@ def _parse(name: str, given: object, where: str) -> Any:
     if not in_range or (kind is int and number % 1):
         raise refuse()
     return int(number) if kind is int else number
+
+
+def _parse_list(name: str, given: object, where: str) -> tuple[str, ...]:
+    """A TOML array, or text with commas or spaces between the entries."""
+    read = []
+    for entry in given if isinstance(given, list) else str(given).replace(",", " ").split():
+        try:
+            read.append(FIELDS[name].metadata["each"](str(entry).strip()))
+        except ValueError:
+            raise BadSetting(f"{where} has {quoted(entry)}; it must be {allowed(name)}") from None
+    return tuple(read)

@@ -81,6 +81,13 @@ def test_a_file_may_be_saved_and_spelt_in_several_ways(read, saved):
         ('guests = "maybe"', "true or false"),
         ('sync = ""', "normal or full"),
         ('data = " "', "not empty"),
+        ('allowed_origins = ["example.com"]', "has 'example.com'; it must be a list of origins such as"),
+        ('allowed_origins = "https://example.com/play"', "a list of origins"),
+        ('allowed_origins = "https://*example.com"', "a list of origins"),
+        ('trusted_proxies = ["nginx"]', "has 'nginx'; it must be a list of addresses or networks"),
+        ("trusted_proxies = 10", "a list of addresses"),
+        ("trusted_proxy = []", "did you mean 'trusted_proxies'?"),
+        ("max_connections = 0", "1 or more"),
         ("host = 127", "a string"),
         ('data = "C:\\temp\\new"', "control characters"),
         ('data = "C:\\games"', "single quotes"),
@@ -99,6 +106,27 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(read, text, cause):
     with pytest.raises(BadSetting) as refusal:
         read(text)
     assert "fkshard.toml" in str(refusal.value) and cause in str(refusal.value)
+
+
+def test_a_list_is_an_array_or_text_with_commas(read):
+    meant = Settings(
+        allowed_origins=("https://a.example", "http://*.b.example:443"),
+        trusted_proxies=("10.0.0.0/8", "::1/128"),
+    )
+    saved = '\ufeffAllowed-Origins = [\r\n"HTTPS://A.example:443/",\r\n"http://*.b.example:443"]\r\n'
+    assert read(saved, FKSHARD_TRUSTED_PROXIES="10.1.2.3/8, ::1,") == meant
+    flags = {"allowed_origins": "https://a.example,http://*.b.example:443"}
+    assert read('trusted_proxies = "10.0.0.0/8 ::1"', flags) == meant
+
+
+def test_a_file_with_a_secret_that_all_can_read_gets_a_warning(read, tmp_path, caplog):
+    (tmp_path / "fkshard.toml").touch(0o600)
+    read('token_secret = "271828"')
+    (tmp_path / "fkshard.toml").chmod(0o644)
+    read("port = 1")
+    assert caplog.messages == []
+    read('token_secret = "271828"')
+    assert "every user can read it" in caplog.text and "271828" not in caplog.text
 
 
 def test_a_bad_variable_or_flag_is_named(read):
@@ -139,7 +167,7 @@ def test_serve_reads_all_three_places_and_has_a_flag_for_all_but_the_secrets(mak
 
     flags = re.findall(r"--([a-z-]+)", serve("--help").stdout)
     assert [name for name in FIELDS if name.replace("_", "-") not in flags] == SECRETS
-    assert SECRETS == ["token_secret", "admin_token"]
+    assert SECRETS == ["token_secret", "previous_token_secret", "admin_token"]
     refused = serve("--token-secret=271828")
     assert refused.returncode == 2 and "271828" not in refused.stdout + refused.stderr
     refused = serve("--workers", "many")

@@ -1,5 +1,7 @@
 """What a client may send, and how a frame becomes requests."""
 
+import functools
+import operator
 from typing import Annotated, Any
 
 import msgspec
@@ -10,10 +12,13 @@ from .messages import Error
 from .text import encodable, nearest, quoted
 
 VERSION = 1
-MAX_NAME = 64
+MAX_NAME = 128
 MAX_CHAT = 2000
+MAX_BAD = 32
+"""Unreadable messages in one frame. Wording an error costs many times what reading a request does."""
 
 Count = Annotated[int, Meta(ge=0, le=values.MAX_INT)]
+_WholeFloat = Annotated[float, Meta(ge=0, le=values.MAX_INT, multiple_of=1)]
 Word = Annotated[str, Meta(max_length=256)]
 
 
@@ -100,9 +105,23 @@ class Leave(RoomRequest):
 _AnyRequest = (
     Hello | Games | Rooms | Queue | Create | Ping | Join | Start | Resume | Watch | Answer | Act | Autoplay
 ) | (Chat | Leave)
-_OPS = {kind.__name__.lower(): kind for kind in _AnyRequest.__args__}
+_KINDS: tuple[Any, ...] = _AnyRequest.__args__
+_COUNTS = {
+    kind: [field for field in msgspec.structs.fields(kind) if field.type in (Count, Count | None)]
+    for kind in _KINDS
+}
+
+
+def _lenient(kind: Any) -> Any:
+    """A twin that also takes `1.0` for a count, as engines whose numbers are all floats write it."""
+    counts = [(field.name, field.type | _WholeFloat, field.default) for field in _COUNTS[kind]]
+    return msgspec.defstruct(kind.__name__, counts, bases=(kind,))
+
+
+_OPS = {kind.__name__.lower(): _lenient(kind) for kind in _KINDS}
 _CODECS: tuple[Any, Any] = (msgspec.json, msgspec.msgpack)
 _FRAME = [codec.Decoder(_AnyRequest | list[_AnyRequest]).decode for codec in _CODECS]
+_PART = [codec.Decoder(functools.reduce(operator.or_, _OPS.values())).decode for codec in _CODECS]
 _UNREADABLE = (msgspec.DecodeError, RecursionError, ValueError, TypeError, OverflowError)
 
 
@@ -125,15 +144,36 @@ def decode(frame: bytes, binary: bool) -> list[Request | Error]:
 
 
 def _decode_each(frame: bytes, binary: bool) -> list[Request | Error]:
-    codec = _CODECS[binary]
+    codec, decode_part = _CODECS[binary], _PART[binary]
     try:
         parts = codec.decode(frame, type=list[msgspec.Raw])
     except _UNREADABLE:
         parts = [frame]
-    return [_decode_one(part, codec) for part in parts]
+    decoded: list[Request | Error] = []
+    bad = 0
+    for part in parts:
+        try:
+            decoded.append(_from_twin(decode_part(part)))
+        except _UNREADABLE as error:
+            if bad == MAX_BAD:
+                problem = f"the frame has more than {MAX_BAD} bad messages; the rest of it is dropped"
+                return [*decoded, Error("bad_message", problem)]
+            decoded.append(_explain(part, codec, error, hint=not bad))
+            bad += 1
+    return decoded
 
 
-def _decode_one(part: bytes | msgspec.Raw, codec: Any) -> Request | Error:
+def _from_twin(twin: Any) -> Request:
+    kind: Any = type(twin).__base__
+    fields = msgspec.structs.asdict(twin)
+    for count in _COUNTS[kind]:
+        if type(fields[count.name]) is float:
+            fields[count.name] = int(fields[count.name])
+    request: Request = kind(**fields)
+    return request
+
+
+def _explain(part: bytes | msgspec.Raw, codec: Any, failure: Exception, hint: bool) -> Error:
     try:
         envelope = codec.decode(part, type=_Envelope)
     except RecursionError:
@@ -147,14 +187,9 @@ def _decode_one(part: bytes | msgspec.Raw, codec: Any) -> Request | Error:
     elif type(op) is not str:
         problem = "the op is not a string"
     elif op not in _OPS:
-        problem = f"unknown op {quoted(op)}{nearest(op, _OPS)}"
+        problem = f"unknown op {quoted(op)}{nearest(op, _OPS) if hint else ''}"
     else:
-        try:
-            request: Request = codec.decode(part, type=_OPS[op])
-        except _UNREADABLE as error:
-            problem = f"bad {op}: {_cause(error)}"
-        else:
-            return request
+        problem = f"bad {op}: {_cause(failure)}"
     return Error(
         "bad_message",
         problem,

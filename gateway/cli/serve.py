@@ -6,13 +6,14 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..settings import FIELDS, Settings
-from .locate import give_up, load_settings
+from ..settings import FIELDS, SECRETS, BadSetting, Settings, forget_secrets
+from .locate import WRONG_USAGE, give_up, load_settings
 
 if TYPE_CHECKING:
     from ..routing.shards import Shards
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
 def serve(games: list[str] | None = None, **flags: object) -> None:
     """Run the host. Each flag is also a key in fkshard.toml and a variable FKSHARD_<NAME>."""
     settings = load_settings(flags)
+    forget_secrets(os.environ)
+    try:
+        tempfile.gettempdir()  # importing multiprocess needs one
+    except FileNotFoundError as error:
+        give_up(f"{error.strerror}; see whether the disk has space, or set TMPDIR")
 
     import uvloop
 
@@ -35,6 +41,8 @@ def serve(games: list[str] | None = None, **flags: object) -> None:
     host = Host(settings, games or [], lambda endpoints, shards: _greet(settings, endpoints, shards))
     try:
         uvloop.run(host.run())
+    except BadSetting as error:
+        give_up(str(error), WRONG_USAGE)
     except (HostError, StoreError, BadGame) as error:
         give_up(str(error))
 
@@ -64,7 +72,7 @@ def _shortest(program: str) -> str:
 
 def _flag(name: str) -> inspect.Parameter:
     field, flag = FIELDS[name], "--" + name.replace("_", "-")
-    default = str(field.metadata.get("shown", field.default)).lower()
+    default = str(field.metadata.get("shown", field.default)).lower().replace("`", "")
     about = field.metadata["about"].replace("`", "")
     # Values are passed on as text, so that a flag, a variable and a key are read and refused alike.
     annotation: Any
@@ -73,7 +81,7 @@ def _flag(name: str) -> inspect.Parameter:
             bool | None, typer.Option(f"{flag}/--no-{flag[2:]}", help=about, show_default=default)
         ]
     else:
-        kind = "TEXT" if field.type is str else "N"
+        kind = "TEXT" if field.type is str else "A,B" if "each" in field.metadata else "N"
         annotation = Annotated[str | None, typer.Option(flag, help=about, show_default=default, metavar=kind)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
@@ -84,7 +92,7 @@ _GAMES = Annotated[
 ]
 _PARAMETERS = [
     inspect.Parameter("games", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=_GAMES),
-    *(_flag(name) for name, field in FIELDS.items() if "secret" not in field.metadata),
+    *(_flag(name) for name in FIELDS if name not in SECRETS),
 ]
 serve.__signature__ = inspect.Signature(_PARAMETERS)  # type: ignore[attr-defined]
 serve.__annotations__ = {parameter.name: parameter.annotation for parameter in _PARAMETERS}

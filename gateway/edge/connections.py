@@ -7,8 +7,6 @@ from typing import Protocol
 from ..settings import Settings
 
 MAX_UNSENT_BYTES = 16 << 20
-OVERSIZE_READ = 2 << 20
-"""A frame this far past the limit is still read, so that its sender can be told why it is cut off."""
 
 
 class Upstream(Protocol):

@@ -1,11 +1,15 @@
 """Players' tokens: HS256 JWTs, issued here for guests and by a studio's own login service for the rest."""
 
+import contextlib
 import dataclasses
+from typing import Any
 
 import jwt
 
 from fkshard.wire import values
 from fkshard.wire.messages import Refusal
+
+from ..settings import Settings
 
 GUEST_PREFIX = "guest:"
 GUEST_DAYS = 90
@@ -22,8 +26,21 @@ class Identity:
 
 
 class Tokens:
-    def __init__(self, secret: str) -> None:
-        self._secret = secret
+    """Signs with the current secret, and accepts the one before it too, so a rotation throws nobody out."""
+
+    def __init__(self, settings: Settings, generated: str) -> None:
+        self._secret = settings.token_secret or generated
+        self._previous = settings.previous_token_secret or generated
+        # No login service was ever given the generated secret, so it vouches for nobody else.
+        self._previous_is_for_guests = not settings.previous_token_secret
+
+    def _claims(self, token: str) -> dict[str, Any]:
+        with contextlib.suppress(jwt.InvalidSignatureError):
+            return _decode(token, self._secret)
+        claims = _decode(token, self._previous)
+        if self._previous_is_for_guests and not str(claims.get("sub")).startswith(GUEST_PREFIX):
+            raise jwt.InvalidSignatureError
+        return claims
 
     def for_guest(self, player: str, name: str, wall: float) -> str:
         claims = {"sub": player, "name": name, "exp": int(wall) + GUEST_DAYS * 86_400, "guest": True}
@@ -31,7 +48,7 @@ class Tokens:
 
     def verify(self, token: str, wall: float) -> Identity:
         try:
-            claims = jwt.decode(token, self._secret, ["HS256"], _CHECKS)  # type: ignore[arg-type]
+            claims = self._claims(token)
             values.check({claim: claims.get(claim) for claim in ("sub", "name", "exp", "nbf")}, "the token")
         except values.NotAValue as error:
             raise Refusal("unauthorized", str(error)) from None
@@ -51,3 +68,7 @@ class Tokens:
         if guest and claims.get("guest") is not True:
             raise Refusal("unauthorized", f"ids that begin with {GUEST_PREFIX!r} are reserved for guests")
         return Identity(player, name if isinstance(name, str) else None, guest)
+
+
+def _decode(token: str, secret: str) -> dict[str, Any]:
+    return jwt.decode(token, secret, ["HS256"], _CHECKS)  # type: ignore[arg-type]

@@ -1,130 +1,306 @@
-"""The WebSocket listener. picows delivers frames; fragments, closing and limits are ours."""
+"""One WebSocket connection, from its first byte to its close."""
 
 import asyncio
+import contextlib
+import dataclasses
 import socket
+import time
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
+from typing import Any
 
-import picows
-from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
+from picows import WSMsgType, WSTransport, WSUpgradeRequest
 
-from .connections import MAX_UNSENT_BYTES, OVERSIZE_READ, Connections
+from . import frames, handshake
+from .addresses import Address
+from .admission import Admission, TurnedAway
+from .connections import MAX_UNSENT_BYTES, Connections
+from .frames import Breach, Oversized, Reader, lone_message
+from .shares import Account, Shares, plausible
 
-PATH = b"/ws"
 CLOSING_TIME = 2.0
-_TEXT, _BINARY = _FORMS = (WSMsgType.TEXT, WSMsgType.BINARY)
+UNMETERED_FRAMES = 16
+"""Small frames in each sweep that are served without reading a clock. No human sends more."""
+TURN = 0.002
+"""After so long, a connection's other frames wait for the next pass of the loop."""
+READ_COST, READ_COST_PER_BYTE = 10e-6, 1e-9
+"""What the kernel and the loop spend on a read before we see it."""
+_FORMS = (WSMsgType.TEXT, WSMsgType.BINARY)
+_NOT_LIMITS = (HTTPStatus.NOT_FOUND, HTTPStatus.UPGRADE_REQUIRED, HTTPStatus.BAD_REQUEST)
 
 
-async def listen(sock: socket.socket, connections: Connections) -> asyncio.Server:
-    def accept(request: picows.WSUpgradeRequest) -> picows.WSListener | picows.WSUpgradeResponseWithListener:
-        if request.path.partition(b"?")[0] == PATH:
-            return _Socket(connections)
-        body = b"This is an fkshard host. Players connect by WebSocket at /ws.\n"
-        response = picows.WSUpgradeResponse.create_error_response(HTTPStatus.NOT_FOUND, body)
-        return picows.WSUpgradeResponseWithListener(response, None)
+@dataclasses.dataclass(slots=True)
+class Port:
+    """What the connections share."""
 
-    # Connections take the memory, so: small buffers, no timer for each, and uvloop's own transport.
-    return await picows.ws_create_server(
-        accept,
-        sock=sock,
-        backlog=4096,
-        enable_auto_pong=False,
-        max_frame_size=connections.max_message_bytes + OVERSIZE_READ,
-        read_buffer_init_size=2048,
-        use_aiofastnet=False,
-        websocket_handshake_timeout=10,
+    connections: Connections
+    admission: Admission
+    shares: Shares
+    origins: Sequence[str]
+    note: Callable[[TurnedAway], None]
+    backed_up: set["WebSocket"] = dataclasses.field(default_factory=set)
+
+    def shed_unsent(self, most: int) -> None:
+        """Cut those who are furthest behind, until what all have not read is within `most` bytes."""
+        behind = sorted(self.backed_up, key=WebSocket.unsent)
+        total = sum(map(WebSocket.unsent, behind))
+        while total > most:
+            total -= behind[-1].unsent()
+            behind.pop().close(graceful=False)
+
+
+class WebSocket(asyncio.Protocol):
+    __slots__ = (
+        "seen",
+        "_port",
+        "_connections",
+        "_socket",
+        "_peer",
+        "_transport",
+        "_head",
+        "_refusal",
+        "_writer",
+        "_id",
+        "_reader",
+        "_unmetered",
+        "_account",
+        "_backed_up",
+        "_pong",
+        "_close_code",
+        "_deaf",
+        "_next_turn",
+        "_deadline",
     )
+    _writer: WSTransport
 
-
-class _Socket(picows.WSListener):
-    __slots__ = ("seen", "_connections", "_id", "_transport", "_parts", "_parts_binary", "_backed_up")
-
-    def __init__(self, connections: Connections) -> None:
-        self.seen = connections.sweeps
-        self._connections = connections
+    def __init__(self, port: Port, sock: socket.socket, peer: Address) -> None:
+        self.seen = -1
+        self._port = port
+        self._connections = port.connections
+        self._socket = sock
+        self._peer = peer
+        self._transport: Any = None
+        self._head: bytearray | None = bytearray()
+        """The HTTP request so far, until it is answered."""
+        self._refusal: TurnedAway | None = None
         self._id = 0
-        self._parts: bytearray | None = None
-        self._parts_binary = False
+        """Not 0 while the gateway knows the connection."""
+        self._reader: Reader | None = None
+        """There is none between messages."""
+        self._unmetered = 0
+        self._account = Account(time.monotonic())
         self._backed_up = False
+        self._pong: bytes | None = None
+        self._close_code = frames.NORMAL
+        self._deaf = False
+        self._next_turn: asyncio.Handle | None = None
+        self._deadline: asyncio.Handle | None = None
 
-    def on_ws_connected(self, transport: WSTransport) -> None:
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = transport
-        transport.request.headers.clear()
-        transport.response.headers.clear()
-        self._id = self._connections.add(self)
 
-    def on_ws_disconnected(self, transport: WSTransport) -> None:
-        self._connections.lost(self._id)
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deaf, self._reader, self._head = True, None, None
+        for handle in (self._next_turn, self._deadline):
+            if handle is not None:
+                handle.cancel()
+        self._port.shares.wake(self._account)
+        self._port.backed_up.discard(self)
+        self._port.admission.leave(self)
+        self._forget()
 
-    def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
-        connections, kind = self._connections, frame.msg_type
-        if self._id not in connections.open:  # we have closed, and wait for the reply
-            if kind is WSMsgType.CLOSE:
-                transport.disconnect()
-            return
-        self.seen = connections.sweeps
-        if frame.rsv1 or frame.rsv2 or frame.rsv3:
-            self._cut(WSCloseCode.PROTOCOL_ERROR)
-        elif (kind is _TEXT or kind is _BINARY) and frame.fin and self._parts is None:
-            if frame.payload_size > connections.max_message_bytes:
-                connections.upstream.oversized(self._id, frame.payload_size, kind is _BINARY)
-            else:
-                connections.upstream.received(self._id, frame.get_payload_as_bytes(), kind is _BINARY)
-        elif kind is WSMsgType.PING:
-            if not self._cut_if_behind():
-                transport.send_pong(frame.get_payload_as_bytes())
-        elif kind is WSMsgType.CLOSE:
-            connections.lost(self._id)
-            transport.send_close(WSCloseCode.OK)
-            self._disconnect_soon()
-            transport.disconnect()
-        elif kind is not WSMsgType.PONG:
-            self._add_fragment(frame)
-
-    def _add_fragment(self, frame: WSFrame) -> None:
+    def data_received(self, data: bytes) -> None:
         connections = self._connections
-        if (frame.msg_type is WSMsgType.CONTINUATION) == (self._parts is None):
-            return self._cut(WSCloseCode.PROTOCOL_ERROR)
-        if self._parts is None:
-            self._parts, self._parts_binary = bytearray(), frame.msg_type is _BINARY
-        size = len(self._parts) + frame.payload_size
-        if size > connections.max_message_bytes:
-            return connections.upstream.oversized(self._id, size, self._parts_binary)
-        self._parts += frame.get_payload_as_bytes()
-        if frame.fin:
-            message, self._parts = bytes(self._parts), None
-            connections.upstream.received(self._id, message, self._parts_binary)
+        if self._id and self._reader is None:
+            if self.seen != connections.sweeps:
+                self.seen, self._unmetered = connections.sweeps, UNMETERED_FRAMES
+            if (message := lone_message(data)) is not None:
+                if self._unmetered:
+                    self._unmetered -= 1
+                    return connections.upstream.received(self._id, message, data[0] == 0x82)
+                began = time.monotonic()
+                connections.upstream.received(self._id, message, data[0] == 0x82)
+                now = time.monotonic()
+                return self._pay(READ_COST + plausible(now - began, len(data)), now, more=False)
+        cost = READ_COST + len(data) * READ_COST_PER_BYTE
+        if self._head is not None:
+            data = self._read_head(self._head, data)
+        if data and not self._deaf:
+            self._reading().feed(data)
+        if self._next_turn is None:
+            self._take_turn(cost)
+
+    def _reading(self) -> Reader:
+        if self._reader is None:
+            self._reader = Reader(self._connections.max_message_bytes)
+        return self._reader
+
+    def _read_head(self, head: bytearray, data: bytes) -> bytes:
+        """Returns what follows the request, once that is whole and accepted."""
+        searched = max(len(head) - 3, 0)
+        head += data
+        end = head.find(handshake.END_OF_HEAD, searched, handshake.MAX_HEAD) + 4
+        if end < 4:
+            if len(head) >= handshake.MAX_HEAD:
+                why = f"the request has more than {handshake.MAX_HEAD} bytes"
+                self.expel(TurnedAway(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, "a fixed limit", why))
+            return b""
+        self._head = None
+        writer = None
+        if not self._transport.is_closing():
+            with contextlib.suppress(OSError):  # it has been reset already
+                writer = handshake.upgrade(self._transport, bytes(head[:end]), self._admit)
+        if writer is None:
+            self._stop_listening()
+            return b""
+        self._writer, self._unmetered, self.seen = writer, UNMETERED_FRAMES, self._connections.sweeps
+        self._id = self._connections.add(self)
+        return bytes(head[end:])
+
+    def _admit(self, request: WSUpgradeRequest) -> TurnedAway | None:
+        if self._refusal is not None:
+            return self._refusal
+        try:
+            handshake.check(request, self._port.origins)
+            self._port.admission.identify(self, self._peer, request.headers.getall("X-Forwarded-For", ()))
+        except TurnedAway as refusal:
+            if refusal.status not in _NOT_LIMITS:
+                self._port.note(refusal)
+            return refusal
+        return None
+
+    def _take_turn(self, cost: float) -> None:
+        """Serve frames for a while. If more wait, or the share is used up, read nothing until later."""
+        began = now = time.monotonic()
+        while (size := self._serve_frame()) is not None:
+            before, now = now, time.monotonic()
+            cost += plausible(now - before, size)
+            if self._reader is None or now - began > TURN:
+                break
+        self._pay(cost, now, more=size is not None and self._reader is not None)
+
+    def _pay(self, cost: float, now: float, more: bool) -> None:
+        rest = self._port.shares.charge(self._account, cost, now)
+        if (more or rest) and self._next_turn is None and not self._transport.is_closing():
+            self._transport.pause_reading()
+            self._next_turn = asyncio.get_running_loop().call_later(rest, self._go_on)
+
+    def _go_on(self) -> None:
+        self._next_turn = None
+        self._port.shares.wake(self._account)
+        self._take_turn(0.0)
+        if self._next_turn is None and not self._transport.is_closing():
+            self._transport.resume_reading()
+
+    def _serve_frame(self) -> int | None:
+        """Returns the size of its payload, or `None` if there is no whole frame."""
+        reader, upstream = self._reader, self._connections.upstream
+        if reader is None:
+            return None
+        try:
+            frame = reader.read()
+        except Breach as breach:
+            self._say_close(breach.code, str(breach))
+            self._stop_listening()
+            return None
+        if frame is None:
+            return None
+        self.seen = self._connections.sweeps
+        if reader.is_idle():
+            self._reader = None
+        if isinstance(frame, Oversized):
+            self._close_code = frames.TOO_BIG
+            upstream.oversized(self._id, frame.size, frame.binary)
+            return 0
+        kind, payload = frame
+        if kind in (frames.TEXT, frames.BINARY):
+            upstream.received(self._id, payload, kind == frames.BINARY)
+        elif kind == frames.PING:
+            self._pong = payload
+            self._send_pong()
+        elif kind == frames.CLOSE:
+            self._say_close(int.from_bytes(payload[:2]) or frames.NORMAL)
+            self._stop_listening()
+            self._transport.close()
+        return len(payload)
+
+    def _send_pong(self) -> None:
+        """A client that is behind gets one for its latest ping only, as the RFC allows."""
+        if self._pong is not None and self._id and not self._backed_up:
+            pong, self._pong = self._pong, None
+            self._writer.send_pong(pong)
 
     def send(self, frame: bytes, binary: int) -> None:
         # Asked before the frame is added, so that no backlog is too large ever to be resumed.
-        if not (self._backed_up and self._cut_if_behind()):
-            self._transport.send(_FORMS[binary], frame)
+        if self._backed_up and self.unsent() > MAX_UNSENT_BYTES:
+            self.close(graceful=False)
+        else:
+            self._writer.send(_FORMS[binary], frame)
+
+    def unsent(self) -> int:
+        size: int = self._transport.get_write_buffer_size()
+        return size
 
     def pause_writing(self) -> None:
         self._backed_up = True
+        self._port.backed_up.add(self)
 
     def resume_writing(self) -> None:
         self._backed_up = False
-
-    def _cut_if_behind(self) -> bool:
-        behind = self._transport.underlying_transport.get_write_buffer_size() > MAX_UNSENT_BYTES
-        if behind:
-            self._connections.close(self._id, graceful=False)
-        return behind
+        self._port.backed_up.discard(self)
+        self._send_pong()
 
     def probe(self) -> None:
-        self._transport.send_ping()
+        self._writer.send_ping()
 
     def close(self, graceful: bool) -> None:
         if graceful:
-            self._cut(WSCloseCode.OK)
+            self._say_close(self._close_code)
         else:
-            self._transport.disconnect(False)
+            self._forget()
+            self._abort()
 
-    def _cut(self, code: WSCloseCode) -> None:
+    def doom(self, refusal: TurnedAway) -> None:
+        """It is not admitted, and is kept only to be told so."""
+        self._refusal = refusal
+        self._abort_soon()
+
+    def expel(self, refusal: TurnedAway) -> None:
+        if self._id:
+            self._say_close(frames.POLICY_VIOLATION, str(refusal))
+        elif self._transport is None:
+            self._abort()
+        elif self._head is not None and not self._transport.is_closing():
+            self._transport.write(handshake.response(refusal).to_bytes())
+            self._stop_listening()
+
+    def _say_close(self, code: int, reason: str = "") -> None:
         """Say so and keep reading for a moment: closing on unread data would discard our last frames."""
-        self._connections.lost(self._id)
-        self._transport.send_close(code)
-        self._disconnect_soon()
+        if self._id:
+            self._forget()
+            self._writer.send(WSMsgType.CLOSE, code.to_bytes(2) + reason.encode()[:123])
+            self._reading().drop_messages()
+            self._abort_soon()
 
-    def _disconnect_soon(self) -> None:
-        asyncio.get_running_loop().call_later(CLOSING_TIME, self._transport.disconnect, False)
+    def _stop_listening(self) -> None:
+        """What still comes is thrown away, until the client has seen our end and closes its own."""
+        self._deaf, self._reader, self._head = True, None, None
+        self._abort_soon()
+        if not self._transport.is_closing() and self._transport.can_write_eof():
+            self._transport.write_eof()
+
+    def _forget(self) -> None:
+        id, self._id = self._id, 0
+        self._connections.lost(id)
+
+    def _abort_soon(self) -> None:
+        if self._deadline is None:
+            self._deadline = asyncio.get_running_loop().call_later(CLOSING_TIME, self._abort)
+
+    def _abort(self) -> None:
+        self._deaf, self._reader, self._head = True, None, None
+        if self._transport is not None:
+            self._transport.abort()
+        else:  # the TLS handshake has the socket, and fails of this
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)

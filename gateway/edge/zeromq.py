@@ -11,8 +11,10 @@ from typing import Any
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
-from .connections import MAX_UNSENT_BYTES, OVERSIZE_READ, Connections
+from .connections import MAX_UNSENT_BYTES, Connections
 
+OVERSIZE_READ = 2 << 20
+"""A frame this far past the limit is still read, so that its sender can be told why it is cut off."""
 UNSENT_FRAMES = 10_000
 MARK_EVERY = 1 << 20
 """ZeroMQ limits a queue in frames. To limit it in bytes, one frame in this many bytes is followed out."""

@@ -29,7 +29,7 @@ class Router:
         self.shards = Shards(world, release)
         self.directory = Directory(opened.next_key)
         self.delivery = Delivery(world, self._store_works)
-        self.sessions = Sessions(world, Tokens(world.settings.token_secret or opened.token_secret), on_gone)
+        self.sessions = Sessions(world, Tokens(world.settings, opened.token_secret), on_gone)
         self.questions = Questions(world)
         self.capacity = Capacity(world, self.shards, self.directory, self.delivery, self.questions)
         archive = Archive(self.delivery)

@@ -9,8 +9,12 @@ from fkshard.wire.text import quoted
 from ..edge.tokens import GUEST_PREFIX, Identity, Tokens
 from ..world import World
 
-MAX_NAME = 128
+MAX_NAME = requests.MAX_NAME
 VISITS_KEPT = 64
+
+
+class OverRate(Refusal):
+    """The connection has used up its allowance."""
 
 
 class Session:
@@ -53,6 +57,8 @@ class Sessions:
         self.world = world
         self.by_connection: dict[int, Session] = {}
         self.by_player: dict[str, Session] = {}
+        self.on_greeted: Callable[[int], None] = lambda connection: None
+        """For the edge, which limits the connections that have not got this far."""
         self._tokens = tokens
         self._on_gone = on_gone
         self._rate = world.settings.messages_per_second
@@ -66,7 +72,7 @@ class Sessions:
     def greet(self, session: Session, hello: requests.Hello) -> str:
         """Say who the session is, in the place of any older one of that player. Returns the token."""
         world = self.world
-        if type(hello.v) is not int or hello.v != requests.VERSION:
+        if type(hello.v) not in (int, float) or hello.v != requests.VERSION:
             given = quoted(hello.v) if isinstance(hello.v, (int, float, str)) else "not given as a number"
             raise Refusal("bad_version", f"v is {given}; this host speaks {requests.VERSION}")
         if len(hello.name or "") > MAX_NAME:
@@ -88,6 +94,7 @@ class Sessions:
             self.dismiss(older, "replaced", "a newer connection of yours has taken over", offline=False)
         session.player, session.name, session.greeted = who.player, name[:MAX_NAME], True
         self.by_player[who.player] = session
+        self.on_greeted(session.peer >> 1)
         if hello.token is None or who.guest:
             return self._tokens.for_guest(who.player, name, world.wall())
         return hello.token
@@ -96,8 +103,12 @@ class Sessions:
         """Count a message against the connection's rate. A cost of 0 only asks whether it is in debt."""
         if self._rate:
             if self._top_up(session) < cost:
-                raise Refusal("rate_limited", f"more than {self._rate} messages a second; slow down")
+                raise OverRate("rate_limited", f"more than {self._rate} messages a second; slow down")
             session.allowance -= cost
+
+    def surcharge(self, session: Session, cost: int) -> None:
+        """A request was dear to serve. That uses up the allowance, but never holds back an answer."""
+        session.allowance = max(session.allowance - cost, min(session.allowance, 0))
 
     def charge_late(self, peer: int) -> None:
         """An answer turned out not to be accepted."""

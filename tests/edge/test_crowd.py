@@ -1,47 +1,63 @@
-import resource
+"""Many connections at once."""
 
-import pytest
+import asyncio
+import socket
+from unittest.mock import Mock
 
-from tests.edge.bare import Bare
-from tests.protocol.stage import token, unique
+import uvloop
+from fkshard_gateway.edge.connections import Connections
+from fkshard_gateway.edge.listener import Listener
+from fkshard_gateway.settings import Settings
 
-PLAYERS = 3000
+from tests.crowd import Crowd
+from tests.edge.bare import request
 
+TABLES = 1000
+RELAY = """
+from fkshard import game
 
-@pytest.fixture
-def many_files():
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, PLAYERS + 1000), hard))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-
-
-def arrive(host, tokens):
-    crowd = [Bare(host, wait=False) for _ in tokens]
-    for bare, each in zip(crowd, tokens, strict=True):
-        bare.await_upgrade()
-        bare.send("hello", v=1, token=each)
-    return crowd
+@game(seats=3)
+async def relay(room):
+    while True:
+        for seat in room.seats:
+            room.broadcast("move", await seat.ask("number", timeout=20, default=0))
+"""
 
 
-def test_thousands_who_reconnect_at_once_all_resume_and_keep_their_turn(many_files, host):
-    tokens, options = [token() for _ in range(PLAYERS)], {"tag": unique()}
-    crowd = arrive(host, tokens)
-    for bare in crowd:
-        bare.send("queue", game="trio", options=options)
-    rooms = [bare.take("joined")["room"] for bare in crowd]
-    for bare, room in zip(crowd, rooms, strict=True):
-        bare.send("act", room=room, kind="ask", data={"timeout": 120}, n=1)
-    for bare in crowd:
-        bare.take("ask")
-    for bare in crowd:
-        bare.close()
+def test_thousands_who_reconnect_at_once_all_resume_and_nobody_loses_a_turn(serve):
+    """Those who are back play flat out, so the rest knock at a busy gateway. A timeout is a fault."""
+    crowd = Crowd(serve(RELAY, workers=1).ws, lambda player, ask: 7)
 
-    crowd = arrive(host, tokens)
-    for bare, room in zip(crowd, rooms, strict=True):
-        bare.send("resume", room=room, after=0)
-    for bare, room in zip(crowd, rooms, strict=True):
-        bare.send("answer", room=room, id=bare.take("ask")["id"], value="back")
-    assert {bare.take("closed")["why"] for bare in crowd} == {"answered"}
-    for bare, room in zip(crowd, rooms, strict=True):
-        bare.send("act", room=room, kind="end", n=2)
+    async def play():
+        crowd.hold()
+        await crowd.seat("relay", TABLES, 3)
+        for player in crowd.players:
+            player.transport.disconnect(False)
+        crowd.release()
+        await crowd.until(lambda: all(len(player.acknowledged) >= 2 for player in crowd.players))
+        crowd.close()
+        await crowd.until(lambda: not any(player.transport for player in crowd.players))
+
+    uvloop.run(play())
+    assert not crowd.faults and {move for player in crowd.players for move in player.events} == {7}
+
+
+def test_hundreds_are_accepted_within_a_few_passes_of_the_loop():
+    async def count_passes(port):
+        connections, passes = Connections(Mock(), Settings()), 0
+        listener = Listener(port, connections, Settings(), None)
+        while len(connections.open) < len(clients):
+            await asyncio.sleep(0)
+            passes += 1
+        listener.close()
+        for id in list(connections.open):
+            connections.close(id, graceful=False)
+        return passes
+
+    with socket.create_server(("127.0.0.1", 0), backlog=4096) as port:
+        clients = [socket.create_connection(port.getsockname()) for _ in range(300)]
+        for client in clients:
+            client.sendall(request())
+        assert uvloop.run(count_passes(port)) < 20
+        for client in clients:
+            client.close()

@@ -77,7 +77,7 @@ def test_with_guests_off_only_a_studio_token_gets_in(serve):
         assert host.player(form, token=token(sub="ann")).id == "ann"
 
 
-@pytest.mark.parametrize("fields", [{}, {"v": 2}, {"v": "1"}, {"v": True}, {"v": [[1]]}])
+@pytest.mark.parametrize("fields", [{}, {"v": 2}, {"v": "1"}, {"v": True}, {"v": 1.5}, {"v": [[1]]}])
 def test_another_version_is_refused(host, form, fields):
     wire = host.wire(form)
     error = wire.request("hello", **fields)

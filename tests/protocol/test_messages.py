@@ -119,6 +119,16 @@ def test_unknown_fields_are_ignored(host, form):
     assert wire.request("act", room=room, kind="say", n=1, extra=nested(40))["op"] == "acted"
 
 
+def test_an_engine_whose_numbers_are_all_floats_can_play(host, form):
+    wire = host.wire(form)
+    assert wire.request("hello", v=1.0)["op"] == "welcome"
+    room = wire.create("puppet", seats=1.0, bots=0.0)
+    wire.take("joined")
+    assert repr(wire.request("act", room=room, kind="ask", n=1.0)["n"]) == "1"
+    assert repr(wire.request("answer", room=room, id=1.0, value=2.0)["id"]) == "1"
+    assert repr(wire.take("event")["data"]) == "2.0"
+
+
 def test_a_malformed_message_gets_its_cause_and_harms_nothing(host, form):
     wire = host.player(form)
     room = sit(wire)
@@ -158,7 +168,7 @@ def test_a_malformed_message_gets_its_cause_and_harms_nothing(host, form):
 def test_a_frame_that_cannot_be_decoded_is_a_bad_message(host, form):
     wire = host.player(form)
     if form == "json":
-        frames = [b"", b"{", b'{"op":"ping"} x', b"\xff\xfe", b'{"op":"\xff"}', b"[" * 60_000]
+        frames = [b"", b"{", b'{"op":"ping"} x', b"[" * 60_000]
     else:
         frames = [b"", b"\xc1", b"\x81\xa2op", b'{"op":"ping"}', b"\xdd\xff\xff\xff\xff", b"\x91" * 60_000]
     for frame in frames:
@@ -169,7 +179,7 @@ def test_a_frame_that_cannot_be_decoded_is_a_bad_message(host, form):
 
 OUTSIDE_JSON = [
     *(b"9007199254740992", b"-9007199254740992", b"18446744073709551616", b"1" + b"0" * 400, b"1e999"),
-    *(b"NaN", b'"\\ud800"', b'{"\\udfff":1}', b'"\xff"', json.dumps(nested(33)).encode()),
+    *(b"NaN", b'"\\ud800"', b'{"\\udfff":1}', json.dumps(nested(33)).encode()),
     b"[" * 5000 + b"]" * 5000,
 ]
 OUTSIDE_MSGPACK = [
@@ -215,6 +225,7 @@ UNUSUAL = [
         5e-324,
         1.7976931348623157e308,
     ),
+    1_798_194_000_123,
     *("", "\x00\x1f\x7f", "\u2028\ufeff\uffff", "斗地主 🃏", '"\\/</script>', "e\u0301", "null"),
     *([], {}, [[], {}], {"": None, "1": 1, "op": "ended", "__proto__": []}, {"b": 1, "a": 2}, nested(32)),
 ]

@@ -132,3 +132,30 @@ def test_mangled_frames_never_raise(binary):
             at = chance.randrange(len(frame))
             frame[at : at + chance.randint(0, 2)] = chance.randbytes(chance.randint(0, 2))
         assert_answerable(bytes(frame), binary)
+
+
+@both_forms
+def test_a_count_may_be_written_as_a_whole_float(binary):
+    floats = [
+        {**ANSWER, "id": 3.0, "value": 3.0},
+        {"op": "act", "room": "r", "kind": "k", "n": 1e3},
+        {"op": "create", "game": "g", "seats": 2.0, "bots": None},
+        {"op": "resume", "room": "r", "after": -0.0},
+    ]
+    meant = [
+        requests.Answer("r", 3, 3.0, ref="x"),
+        requests.Act("r", "k", 1000),
+        requests.Create("g", seats=2),
+        requests.Resume("r", 0),
+    ]
+    assert repr(decode(floats * 20, binary)) == repr(meant * 20)
+    assert decode(floats[0], binary) == meant[:1]
+    for id in (1.5, -1.0, 2.0**53, float("nan"), float("inf")):
+        assert "id" in decode({**ANSWER, "id": id}, binary)[0].message
+
+
+@both_forms
+def test_a_frame_is_given_up_after_so_many_bad_messages(binary):
+    decoded = decode([{"op": "ping"}, *[{"op": "x"}] * 7000, {"op": "ping"}], binary)
+    assert decoded[0] == requests.Ping() and len(decoded) == requests.MAX_BAD + 2
+    assert f"more than {requests.MAX_BAD} bad messages" in decoded[-1].message

@@ -1,0 +1,47 @@
+"""Where a connection comes from: its address, through any trusted proxies, and its page's origin."""
+
+import ipaddress
+from collections.abc import Iterable, Sequence
+from ipaddress import IPv4Address, IPv6Address
+
+Address = IPv4Address | IPv6Address
+MOST_HOPS = 16
+
+
+def parse(text: str) -> Address | None:
+    """Some proxies add the port, and a dual-stack socket writes IPv4 as IPv6."""
+    text = text.strip()
+    if text.startswith("["):
+        text = text[1:].partition("]")[0]
+    elif text.count(":") == 1:
+        text = text.partition(":")[0]
+    try:
+        address = ipaddress.ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+
+
+class Proxies:
+    def __init__(self, trusted: Iterable[str]) -> None:
+        self._networks = [ipaddress.ip_network(network) for network in trusted]
+
+    def __contains__(self, address: Address) -> bool:
+        return any(address in network for network in self._networks)
+
+    def client(self, peer: Address, forwarded_for: Iterable[str]) -> Address:
+        """Each proxy appends whom it heard from, so only the entries that trusted ones wrote are true."""
+        for hop in ",".join(forwarded_for).split(",")[: -MOST_HOPS - 1 : -1]:
+            if peer not in self or (earlier := parse(hop)) is None:
+                break
+            peer = earlier
+        return peer
+
+
+def is_allowed_origin(origin: str, allowed: Sequence[str]) -> bool:
+    origin = origin.lower()
+    for pattern in allowed:
+        scheme, wild, domain = pattern.partition("*")
+        if origin.startswith(scheme) and origin.endswith(domain) if wild else origin == pattern:
+            return True
+    return not allowed

@@ -1,0 +1,125 @@
+"""The limits on connections, with no sockets: the addresses here are only values."""
+
+import pytest
+from fkshard_gateway.edge import addresses
+from fkshard_gateway.edge.admission import PATIENCE, SITE_FACTOR, TICK, WINDOW, Admission, TurnedAway
+from fkshard_gateway.settings import Settings
+
+
+class Visitor:
+    expelled = None
+
+    def expel(self, refusal):
+        self.expelled = refusal.rule
+
+
+def enter(admission, address="127.0.0.1", greet=True):
+    visitor = Visitor()
+    admission.enter(visitor, addresses.parse(address))
+    if greet:
+        admission.greeted(visitor)
+    return visitor
+
+
+def advance(admission, seconds):
+    for _ in range(round(seconds / TICK)):
+        admission.tick()
+
+
+def test_the_defaults_admit_15000_players_and_3000_more_who_are_connecting():
+    admission = Admission(Settings())
+    for number in range(18_000):
+        enter(admission, f"198.51.100.{number % 100}", greet=number < 15_000)
+    for _ in range(2000):
+        enter(admission)
+    with pytest.raises(TurnedAway, match=r"20000 connections, which is its limit \(max_connections\)"):
+        enter(admission)
+
+
+def test_connections_leave_descriptors_for_the_rest_of_the_host():
+    admission = Admission(Settings(), files=1)
+    enter(admission)
+    with pytest.raises(TurnedAway, match="ulimit -n"):
+        enter(admission)
+
+
+@pytest.mark.parametrize(
+    ("first", "same", "other"),
+    [
+        ("192.0.2.1", "::ffff:192.0.2.1", "::ffff:192.0.2.2"),
+        ("2001:db8:0:1::1", "2001:db8:0:1:ffff::2", "2001:db8:0:2::1"),
+    ],
+)
+def test_an_address_is_an_ipv4_address_or_an_ipv6_64(first, same, other):
+    admission = Admission(Settings(connections_per_address=1))
+    visitor = enter(admission, first)
+    enter(admission, other)
+    with pytest.raises(TurnedAway, match="connections_per_address"):
+        enter(admission, same)
+    admission.leave(visitor)
+    enter(admission, same)
+
+
+def test_an_ipv6_site_cannot_multiply_its_limit_without_end():
+    admission = Admission(Settings(connections_per_address=1))
+    for subnet in range(SITE_FACTOR):
+        enter(admission, f"2001:db8:1:{subnet}::1")
+    with pytest.raises(TurnedAway, match="2001:db8:1::/48"):
+        enter(admission, "2001:db8:1:ffff::1")
+    enter(admission, "2001:db8:2::1")
+
+
+@pytest.mark.parametrize(
+    ("address", "limit"), [("127.9.9.9", 1), ("::1", 1), ("::ffff:127.0.0.1", 1), ("192.0.2.1", 0)]
+)
+def test_loopback_is_exempt_and_0_exempts_everybody(address, limit):
+    admission = Admission(Settings(connections_per_address=limit, max_connections=5))
+    for _ in range(5):
+        enter(admission, address)
+    with pytest.raises(TurnedAway, match="max_connections"):
+        enter(admission, address)
+
+
+def test_an_address_cannot_come_and_go_without_pause():
+    admission = Admission(Settings(connections_per_address=2))
+    for _ in range(4):
+        admission.leave(enter(admission, "192.0.2.1"))
+    with pytest.raises(TurnedAway, match="connected 4 times within 10 s"):
+        enter(admission, "192.0.2.1")
+    advance(admission, WINDOW)
+    enter(admission, "192.0.2.1")
+
+
+def test_hello_gets_its_whole_time_and_no_more():
+    admission = Admission(Settings(hello_timeout=3))
+    mute, player = enter(admission, greet=False), enter(admission)
+    advance(admission, 3)
+    assert mute.expelled is None
+    admission.tick()
+    assert (mute.expelled, player.expelled) == ("hello_timeout", None)
+
+
+def test_those_who_never_say_hello_cannot_keep_a_newcomer_out():
+    admission = Admission(Settings(connections_before_hello=2))
+    oldest, next_oldest = enter(admission, greet=False), enter(admission, greet=False)
+    with pytest.raises(TurnedAway, match="connections_before_hello"):
+        enter(admission)
+    advance(admission, PATIENCE + TICK)
+    enter(admission)
+    assert (oldest.expelled, next_oldest.expelled) == ("connections_before_hello", None)
+
+
+@pytest.mark.parametrize(
+    ("peer", "headers", "client"),
+    [
+        ("192.0.2.1", ["198.51.100.1"], "192.0.2.1"),
+        ("10.0.0.1", ["198.51.100.1"], "198.51.100.1"),
+        ("10.0.0.1", ["127.0.0.1, 198.51.100.1"], "198.51.100.1"),
+        ("10.0.0.1", ["192.0.2.9", "198.51.100.1:5000 , 10.0.0.2"], "198.51.100.1"),
+        ("::ffff:10.0.0.1", ["[2001:db8::1]:443"], "2001:db8::1"),
+        ("10.0.0.1", ["192.0.2.9, unknown"], "10.0.0.1"),
+        ("10.0.0.1", [], "10.0.0.1"),
+    ],
+)
+def test_the_client_is_the_last_hop_that_is_no_trusted_proxy(peer, headers, client):
+    assert str(addresses.Proxies(["10.0.0.0/8"]).client(addresses.parse(peer), headers)) == client
