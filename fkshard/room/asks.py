@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .seat import Seat
 
 MAX_OPEN_ASKS = 10_000
+BotState = Literal["untried", "thinking", "failed"]
 
 
 class _NoDefault:
@@ -71,7 +72,7 @@ class OpenAsk:
         self.deadline = None if round.timeout is None else self.opened_at + round.timeout
         self.orphaned_at: float | None = None
         """When the player who was sent this ask left. No newcomer sees or answers it."""
-        self.bot: Literal["untried", "thinking", "failed"] = "untried"
+        self.bot: BotState = "untried"
         """How far the bot has got in this process. Not journaled: another owner just tries again."""
 
     def examine(self, value: Any) -> Any:

@@ -6,7 +6,7 @@ from math import inf
 from ..journal import records
 from ..journal.machine import Machine, Outputs, Stage
 from ..journal.records import UNSEALED
-from ..room.asks import OpenAsk
+from ..room.asks import BotState, OpenAsk
 from ..room.chance import derive
 from ..room.core import OpenCall
 from ..room.errors import Reject
@@ -28,7 +28,17 @@ log = logging.getLogger("fkshard.room")
 class Live:
     """Everything here is the room's own, so a step that is interrupted harms nothing else."""
 
-    __slots__ = ("machine", "audience", "settings", "records", "unstarted", "jobs", "_sent", "_sent_since")
+    __slots__ = (
+        "machine",
+        "audience",
+        "settings",
+        "records",
+        "unstarted",
+        "jobs",
+        "_agenda",
+        "_sent",
+        "_sent_since",
+    )
 
     def __init__(self, machine: Machine, settings: link.ShardSettings) -> None:
         self.machine = machine
@@ -38,6 +48,7 @@ class Live:
         self.unstarted: list[tuple[int, OpenCall]] = [(0, call) for call in machine.core.calls.values()]
         """Calls, each with the length that the committed journal must have before it starts."""
         self.jobs: list[Job] = []
+        self._agenda = standins.Agenda()
         self._sent = 0.0
         self._sent_since = machine.core.now
 
@@ -46,6 +57,9 @@ class Live:
         machine, audience = self.machine, self.audience
         outputs = machine.apply(step)
         core = machine.core
+        if type(step) is records.Autoplay:  # on a seat that is offline, it changes no state that shows
+            self._agenda.forget()
+        self._agenda.note(outputs)
         # A start also forgets the views from before a checkpoint, if the game now has none.
         views = machine.refresh_views() if core.view is not None or type(step) is records.Start else []
         audience.publish(machine, outputs, views)
@@ -138,10 +152,8 @@ class Live:
         due: tuple[float, int | OpenAsk | None] = (inf, None)
         if core.deserted_since is not None and core.game.abandon_after is not None:
             due = core.deserted_since + core.game.abandon_after, None
-        for ask in core.asks.values():
-            at = standins.next_move(ask, self.settings)[0]
-            if at < due[0]:
-                due = at, ask
+        if (ask := self._agenda.first(core.asks, self.settings))[0] < due[0]:
+            due = ask
         if core.sleeps and (sleep := core.sleep_order.first()) is not None and sleep[0] <= due[0]:
             due = sleep
         return due
@@ -164,24 +176,28 @@ class Live:
         if bot is None:
             self.step(records.Timeout(now, *UNSEALED, int(ask.seat), ask.id))
         elif standins.is_async(bot):
-            ask.bot = "thinking"
+            self._mark(ask, "thinking")
             self.jobs.append(Job(bot, [standins.as_seen(ask)], None, standins.thinking_time(ask, now), ask))
         else:
             core.tasks.reading = "a bot"
             try:
                 answer = values.snapshot(bot(standins.as_seen(ask)), "the bot's answer")[0]
             except BaseException as error:
-                ask.bot = "failed"
+                self._mark(ask, "failed")
                 return core.report(f"its bot failed on the ask {ask.round.kind!r}", error)
             finally:
                 core.tasks.reading = None
             self._answer_for(ask, answer, why, now)
 
+    def _mark(self, ask: OpenAsk, bot: BotState) -> None:
+        ask.bot = bot
+        self._agenda.forget()
+
     def _answer_for(self, ask: OpenAsk, answer: bytes, why: Why, now: float) -> None:
         try:
             self.step(records.Answer(now, *UNSEALED, int(ask.seat), ask.id, answer, why))
         except Reject as refusal:
-            ask.bot = "failed"
+            self._mark(ask, "failed")
             self._log(f"its bot answered the ask {ask.round.kind!r} wrongly: {printable(str(refusal))}")
 
     def start_calls(self, committed: int) -> None:
@@ -202,7 +218,7 @@ class Live:
             if core.calls.get(subject.id) is subject:
                 self.step(records.Result(now, *UNSEALED, subject.id, outcome.value, outcome.problem))
         elif isinstance(subject, OpenAsk) and core.asks.get((subject.seat, subject.id)) is subject:
-            subject.bot = "untried" if outcome.problem is None else "failed"
+            self._mark(subject, "untried" if outcome.problem is None else "failed")
             at, why = standins.next_move(subject, self.settings)
             if outcome.problem is not None:
                 self._log(f"its bot failed on the ask {subject.round.kind!r}\n{trouble}")

@@ -2,11 +2,13 @@
 
 import inspect
 from math import inf
+from typing import Any
 
 from ..room.asks import NO_DEFAULT, OpenAsk
 from ..room.bots import Ask, Bot
 from ..room.chance import derive
 from ..room.game import build_options
+from ..room.output import Output
 from ..wire import values
 from ..wire.link import ShardSettings
 from ..wire.messages import Why
@@ -35,6 +37,44 @@ def next_move(ask: OpenAsk, settings: ShardSettings) -> tuple[float, Why]:
     if takeover >= deadline and takeover > ask.opened_at:
         return deadline, "timeout"
     return min(deadline, max(takeover, ask.opened_at + settings.bot_delay)), "autoplay"
+
+
+class Agenda:
+    """Finds the ask that is due first. Many are sorted once, or an `ask_all` would cost its size squared."""
+
+    __slots__ = ("_sorted",)
+    FEW = 4
+
+    def __init__(self) -> None:
+        self._sorted: list[tuple[float, OpenAsk]] | None = None
+
+    def first(
+        self, asks: dict[tuple[int, int], OpenAsk], settings: ShardSettings
+    ) -> tuple[float, OpenAsk | None]:
+        if len(asks) <= self.FEW:
+            self._sorted = None
+            due: tuple[float, OpenAsk | None] = inf, None
+            for ask in asks.values():
+                if (at := next_move(ask, settings)[0]) < due[0]:
+                    due = at, ask
+            return due
+        if self._sorted is None:
+            times = [(next_move(ask, settings)[0], ask) for ask in asks.values()]
+            self._sorted = sorted(times, key=lambda entry: entry[0])[::-1]
+        while ((last := self._sorted[-1][1]).seat, last.id) not in asks:
+            self._sorted.pop()
+        return self._sorted[-1]
+
+    def note(self, outputs: list[tuple[Output, int, bytes, Any]]) -> None:
+        """The order holds through a step that only closes asks, unless bots were waiting for one of those."""
+        if self._sorted is not None and any(
+            kind is Output.ASK or kind is Output.SEAT or (kind is Output.CLOSED and detail[0].round.first)
+            for kind, _, _, detail in outputs
+        ):
+            self._sorted = None
+
+    def forget(self) -> None:
+        self._sorted = None
 
 
 def _unattended(ask: OpenAsk) -> bool:
