@@ -17,7 +17,7 @@ class Faults:
             *(self.kill_shard, self.kill_in_a_step, self.freeze, self.cut_link, self.fail_store),
             *(self.kill_gateway, self.stop, self.cut_player, self.cut_player, self.status, self.wait),
             *(self.drain, self.drain, self.drain_fleet, self.undrain, self.restart, self.scale),
-            *(self.rollout, self.rollout),
+            *(self.rollout, self.rollout, self.trip_guard),
         ]
         # Each run has only some kinds, so that rare meetings of two become common in some runs.
         self.kinds = self.random.sample(every, self.random.randrange(2, len(every)))
@@ -49,6 +49,10 @@ class Faults:
         if process.alive and process.shard.rooms:
             process.slate[slate.EPOCH] = self.random.choice(list(process.shard.rooms))
         process.die()
+
+    def trip_guard(self, host):
+        """The machine pauses during the next turn, whoever's that is."""
+        self._process(host).shard.guard.tripped = "StepLimit"
 
     def freeze(self, host):
         process = self._process(host)

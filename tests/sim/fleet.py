@@ -11,7 +11,7 @@ from fkshard.shard.jobs import Outcome
 from fkshard.shard.shard import Shard
 from fkshard.wire import link, slate, values
 from tests.sim.clock import Channel, require
-from tests.sim.games import RELEASES
+from tests.sim.games import RELEASES, running
 
 _READY = {
     name: games and link.encode(link.Ready([announce(games["sim"])])) for name, games in RELEASES.items()
@@ -51,7 +51,7 @@ class ShardProcess:
             self.wake_at(self.frozen_until) if self.clock.now < self.frozen_until else self._pass()
 
     def _pass(self):
-        shard = self.shard
+        shard, running["shard"] = self.shard, self.id
         while self.inbox:
             shard.receive(link.decode_work(self.inbox.pop(0)))
         while self.finished:
@@ -78,9 +78,9 @@ class ShardProcess:
         if self.alive:
             self.alive = False
             self.up.is_cut |= self.clock.random.random() < 0.5  # its last words may still arrive
-            running = self.slate[slate.EPOCH]
+            active = self.slate[slate.EPOCH]
             self.shard.close()
-            self.slate[slate.EPOCH] = running
+            self.slate[slate.EPOCH] = active
             self.clock.after(
                 self.clock.delay(), self.host.tell, self.host.gateway.supervisor.exited, self.id, how
             )

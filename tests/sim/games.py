@@ -12,6 +12,11 @@ TIMEOUT = 60
 class Options:
     rounds: int
     poisoned: bool = False
+    fickle: bool = False
+
+
+running = {"shard": None}
+"""Which simulated process runs now. A fickle room sends it, and so replays on no other."""
 
 
 def outside(room, broadcasts):
@@ -58,6 +63,8 @@ def make(code, version):
                     await room.gather(call(), room.sleep(0.3))
                 case 3:
                     tell("code", code)
+                    if room.options.fickle:
+                        tell("shard", running["shard"])
                 case 4:
                     listener.cancel()
                     await room.checkpoint(state)

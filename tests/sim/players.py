@@ -10,6 +10,7 @@ class Table:
         random = sim.clock.random
         self.key, self.room = f"table {number}", None
         self.options = {"rounds": random.randrange(3, 25), "poisoned": random.random() < 0.1}
+        self.options["fickle"] = random.random() < 0.1
         self.players = [Player(sim, self, n == 0) for n in range(random.choice((2, 3)))]
         self.parties = self.players + [Player(sim, self, False, watching=True)] * (random.random() < 0.4)
 
@@ -123,7 +124,9 @@ class Player:
         self.started, self.seat = True, message["seat"]
         rewound = message["seq"] < len(self.events) or message["acted"] < self.acted
         require(not rewound, 1, f"{message} is behind what was seen")
-        require(not message["gap"] or self.sim.aborted, 3, f"{message} has a gap")
+        require(
+            not message["gap"] or self.sim.aborted or self.table.options["fickle"], 3, f"{message} has a gap"
+        )
         if "ref" in message:
             connection.cursor = message["ref"][0]
         elif connection.cursor is None:

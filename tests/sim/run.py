@@ -20,7 +20,7 @@ class Sim:
     def __init__(self, seed, verbose=False):
         self.clock = Clock(seed, verbose)
         random = self.clock.random
-        self.settings = Settings(workers=random.randrange(1, 4), stop_grace=0)
+        self.settings = Settings(workers=random.randrange(1, 4), park_limit=20)
         self.store, self.host, self.aborted, self.calls = Store(self.clock), None, False, {}
         self.numbers, self.connection_ids = itertools.count(1), itertools.count(1)
         self.tables = [Table(self, number) for number in range(random.randrange(2, 7))]
@@ -84,13 +84,16 @@ class Sim:
             if end["outcome"] == "aborted":
                 require(self.aborted, 9, "a room was aborted, and no operator asked for that")
                 continue
+            if end["outcome"] == "lost" and table.options["fickle"]:
+                continue
             expected = "error" if table.options["poisoned"] else "finished"
             require(end["outcome"] == expected, 12, f"{table.key} ended as {end['outcome']}")
             for party in table.parties:
                 require(len(party.events) == self.store.events(row.id, party.seat), 3, "an event was lost")
             if expected == "finished":
                 self._check_result(table, end["result"])
-            self._check_replay(row, end)
+            if not table.options["fickle"]:
+                self._check_replay(row, end)
 
     def _check_result(self, table, result):
         acknowledged = sorted(value for player in table.players for value in player.acknowledged)
