@@ -7,7 +7,7 @@ from fkshard.wire import link
 from fkshard.wire.saved import Origin, SavedSeat
 from fkshard.wire.status import HeldRoom
 
-from ..store.interface import ReadJournal, RoomRow, Save
+from ..store.interface import Damaged, ReadJournal, RoomRow, Save
 from ..world import World
 from .delivery import Delivery
 from .directory import Directory, Room, State
@@ -112,7 +112,9 @@ class Placement:
         def loaded(journal: Any) -> None:
             if self._in_progress.get(room) is not attempt or not _is_unplaced(room):
                 return
-            if isinstance(journal, Exception):
+            if isinstance(journal, Damaged):
+                self._lose(room, str(journal))
+            elif isinstance(journal, Exception):
                 self._refused_by_own(room, f"its journal cannot be read: {journal}")
             elif (shard := self._choose(room)) is not None:
                 self._adopt(room, shard, journal)

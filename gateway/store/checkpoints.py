@@ -29,6 +29,10 @@ class Checkpoints:
             self._wanted.set()
         return apsw.SQLITE_OK
 
+    @property
+    def is_busy(self) -> bool:
+        return self._wanted.is_set()
+
     def request(self) -> None:
         self._wanted.set()
 

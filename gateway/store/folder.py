@@ -1,5 +1,6 @@
 """The data folder: one host at a time, and the files by which commands find that host."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -7,33 +8,46 @@ from pathlib import Path
 
 from fkshard.wire.endpoints import ADMIN_TOKEN_FILE, ENDPOINTS_FILE
 
+from . import schema
 from .interface import StoreError
 
 DATABASE = "fkshard.db"
+RELEASES = "releases"
+HOLDER = "pid"
 
 
 class DataFolder:
     def __init__(self, path: str) -> None:
         self.path = Path(path).expanduser().resolve()
         self.database = self.path / DATABASE
-        self.releases = self.path / "releases"
+        self.releases = self.path / RELEASES
 
     def lock(self) -> None:
-        """Take the folder, until this process ends."""
+        """Take the folder, until this process ends. One that is refused is left exactly as it was."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+            self._lock = os.open(self.path, os.O_RDONLY)
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            schema.inspect(self.database)
+            self._write(HOLDER, str(os.getpid()), 0o600)
+            self.releases.mkdir(mode=0o700, exist_ok=True)
+            self.withdraw()
         except BlockingIOError:
-            pid = os.read(self._lock, 20).decode(errors="replace").strip()
             raise StoreError(
-                f"the data folder {self.path} is in use by another host (pid {pid}); "
+                f"the data folder {self.path} is in use by another host (pid {self._holder()}); "
                 "stop that one, or pass another --data"
             ) from None
         except OSError as error:
-            raise StoreError(f"the data folder {self.path} cannot be used: {error.strerror}") from None
-        os.pwrite(self._lock, f"{os.getpid():<20}".encode(), 0)
-        self.withdraw()
+            raise self._unusable(error) from None
+
+    def _holder(self) -> str:
+        try:
+            return (self.path / HOLDER).read_text(errors="replace").strip()[:20]
+        except OSError:
+            return "unknown"
+
+    def _unusable(self, error: OSError) -> StoreError:
+        return StoreError(f"the data folder {self.path} cannot be used: {error.strerror}")
 
     def announce(self, endpoints: dict[str, str | int], admin_token: str) -> None:
         self._write(ADMIN_TOKEN_FILE, admin_token, 0o600)
@@ -44,6 +58,20 @@ class DataFolder:
 
     def _write(self, name: str, text: str, mode: int) -> None:
         draft = self.path / f"{name}.new"
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w") as file:
-            file.write(text + "\n")
-        draft.replace(self.path / name)
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w") as file:
+                file.write(text + "\n")
+            draft.replace(self.path / name)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            raise self._unusable(error) from None
+
+
+def sync_path(path: Path) -> None:
+    """Have a file, or a folder's list of names, reach the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

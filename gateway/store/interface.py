@@ -1,7 +1,8 @@
 """What the gateway needs of a store. All durable state goes through here."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
@@ -9,7 +10,11 @@ from fkshard.wire.messages import Outcome, SeatInfo
 
 
 class StoreError(Exception):
-    """The store cannot be opened. The message says why, and what to do."""
+    """The store cannot be opened, synced or copied. The message says why, and what to do."""
+
+
+class Damaged(Exception):
+    """What was read is not what was written, and reading it again will not help."""
 
 
 class RoomRow(Struct, kw_only=True, omit_defaults=True):
@@ -38,6 +43,8 @@ class RoomRow(Struct, kw_only=True, omit_defaults=True):
     parked_at: float | None = None
     outcome: Outcome | None = None
     result: Any = None
+    damaged: bool = False
+    """The stored entry was unreadable. This one is pieced together, only so that the room can be lost."""
 
     def stop_clock(self, heard: float | None) -> None:
         """Let the clock stand at what it read when its shard was last `heard`, in that shard's time."""
@@ -76,7 +83,7 @@ class Heard(Struct):
 
 
 class Expire(Struct):
-    """Delete up to `most` of the rooms that ended before then."""
+    """The rooms that ended before then may be deleted, up to `most` of them at a time."""
 
     before: float
     most: int
@@ -108,7 +115,7 @@ class Opened(Struct):
 
 
 class ReadJournal(Struct):
-    """Gives the records since the room's last origin."""
+    """Gives the records since the room's last origin, or `Damaged`."""
 
     key: int
 
@@ -126,7 +133,33 @@ class ListEnded(Struct):
     most: int
 
 
-Query = ReadJournal | ReadEnded | ListEnded
+class ReadResult(Struct):
+    """Gives the room's `Ending`, or `None`."""
+
+    id: str
+
+
+class ReadResults(Struct):
+    """Gives a `Page` of the endings that follow a cursor, or from the oldest after 0."""
+
+    after: int
+
+
+class Ending(Struct):
+    cursor: int
+    row: RoomRow
+    at: float
+    checkpoint: Any
+
+
+class Page(Struct):
+    endings: list[Ending]
+    newest: int
+    """The last cursor that there is, on this page or not."""
+    bad_cursor: Literal["expired", "unknown"] | None = None
+
+
+Query = ReadJournal | ReadEnded | ListEnded | ReadResult | ReadResults
 
 
 class Store(Protocol):
@@ -138,5 +171,14 @@ class Store(Protocol):
     def commit(self, commit: Commit, done: Callable[[Exception | None], None]) -> None: ...
 
     def read(self, query: Query, done: Callable[[Any], None]) -> None: ...
+
+    def tidy(self) -> bool:
+        """Delete a little of what has expired or lies behind a checkpoint. Returns whether to go on."""
+
+    def sync(self) -> None:
+        """Make all commits so far survive a power cut. It blocks, and is called on another thread."""
+
+    def copy(self, path: Path, is_cancelled: Callable[[], bool]) -> None:
+        """Write a backup into a new file. It blocks, and is called on another thread."""
 
     def close(self) -> None: ...

@@ -4,6 +4,7 @@ to another would cost more than it saves."""
 import contextlib
 import logging
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,12 @@ import msgspec
 
 from . import schema
 from .checkpoints import Checkpoints
+from .entries import COLUMNS, Entries, seal, unseal
+from .folder import sync_path
 from .interface import (
     Change,
     Commit,
+    Damaged,
     Drop,
     Expire,
     Finish,
@@ -25,30 +29,20 @@ from .interface import (
     Query,
     ReadEnded,
     ReadJournal,
-    RoomRow,
+    ReadResult,
+    ReadResults,
     Save,
     StoreError,
     Truncate,
 )
+from .journals import Journals
+from .results import Results
 
-INDEX_EVERY = 50_000
-LISTING_DEPTH = 100_000
+FEWEST_SWEPT, MOST_SWEPT = 250, 1000
+"""Records that one `tidy` deletes. Between these it is twice what was added meanwhile, so it keeps up."""
+MOST_EXPIRED = 50
 
-# `previous < id` ends the walk even in a damaged chain.
-_CHAIN = """
-WITH RECURSIVE chain (id, previous, step, record) AS (
-    SELECT id, previous, step, record FROM journal WHERE id = :last AND room = :room
-    UNION ALL
-    SELECT j.id, j.previous, j.step, j.record FROM journal j, chain
-    WHERE j.id = chain.previous AND j.id < chain.id AND j.room = :room
-)"""
-_SAVE = "INSERT INTO rooms VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET row = ?3, ended = ?4"
-_encode = msgspec.msgpack.Encoder().encode
-_decode_row = msgspec.msgpack.Decoder(RoomRow).decode
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, TypeError)
-
-Head = tuple[int | None, int]
-"""A room's latest record, and how many it has had."""
+_UNREADABLE = (Damaged, msgspec.DecodeError, UnicodeDecodeError, TypeError)
 
 log = logging.getLogger("fkshard.store")
 
@@ -57,9 +51,13 @@ class SqliteStore:
     def __init__(self, path: Path, sync: str = "normal") -> None:
         self._path = path
         self._sync = sync
-        self._heads: dict[int, Head] = {}
-        self._last = 0
-        self._indexed = 0
+        self._salvaged: set[int] = set()
+        self._expiring: Expire | None = None
+        self._said_damaged = False
+        self._syncing = threading.Lock()
+        self._commits = 0
+        self._synced: int | None = None
+        """`_commits` as of the last sync. What an earlier host left may not be on the disk either."""
 
     def open(self) -> Opened:
         try:
@@ -69,140 +67,139 @@ class SqliteStore:
             try:
                 self._db.set_busy_timeout(200)
                 schema.prepare(self._db, self._path, self._sync)
-                with self._db:
-                    opened = self._load()
+                self._db.execute("BEGIN IMMEDIATE")
+                opened = self._load()
+                self._db.execute("COMMIT")
+                self._checkpoints = Checkpoints(self._path)
             except BaseException:
                 self._db.close()
                 raise
-        except (apsw.Error, OSError) as error:
-            raise StoreError(f"{self._path} cannot be opened: {error}") from None
-        self._checkpoints = Checkpoints(self._path)
+        except (apsw.Error, OSError, *_UNREADABLE) as error:
+            raise schema.cannot_open(self._path, error) from None
         self._db.set_wal_hook(self._checkpoints.on_commit)
         return opened
 
     def close(self) -> None:
+        self._transact(self._journals.index)  # so that even the loss of a journal's last record shows
         self._checkpoints.close()
         self._db.close()
 
     def _load(self) -> Opened:
         db = self._db
         db.execute("UPDATE meta SET value = value + 1 WHERE name = 'term'")
-        meta: dict[Any, Any] = dict(db.execute("SELECT name, value FROM meta"))
-        db.execute(
-            "REPLACE INTO heads SELECT room, max(id), step + 1 FROM journal WHERE id > ? GROUP BY room",
-            (meta["indexed"],),
-        )
-        self._last = self._indexed = max(db.execute("SELECT max(id) FROM journal").get or 0, meta["indexed"])
-        self._set("indexed", self._last)
+        self._journals = journals = Journals(db)
+        self._entries = Entries(db, journals)
+        self._results = Results(db, journals, self._entries)
+        self._swept_at = journals.last
         rooms = []
-        for key, id, blob in db.execute("SELECT key, id, row FROM rooms WHERE NOT ended").fetchall():
-            try:
-                row = _decode_row(blob)  # type: ignore[arg-type]
-            except _UNREADABLE as error:
-                log.error("room %s is left out: its entry in the store is damaged (%s)", id, error)
+        stored: list[Any] = db.execute(f"SELECT {COLUMNS} FROM rooms WHERE NOT ended").fetchall()
+        for key, sealed in stored:
+            row, steps = self._entries.read(key, sealed), journals.head(key)[1]
+            if row.damaged and not steps:  # a lobby, which owes nobody a result
+                self._entries.delete(key)
                 continue
-            head = self._heads[row.key] = self._stored_head(key)  # type: ignore[arg-type]
-            rooms.append((row, head[1]))
+            if row.damaged:
+                self._salvaged.add(key)
+            rooms.append((row, steps))
+        last_key = max(db.execute("SELECT max(key) FROM rooms").get or 0, schema.get(db, "last_key") or 0)
+        heard = unseal(0, schema.get(db, "heard"))
         return Opened(
-            term=meta["term"],
-            secret=meta["secret"],
-            token_secret=meta["token_secret"],
-            admin_token=meta["admin_token"],
-            hash_seed=meta["hash_seed"],
-            next_key=(db.execute("SELECT max(key) FROM rooms").get or 0) + 1,
+            term=schema.get(db, "term"),
+            secret=schema.get(db, "secret"),
+            token_secret=schema.get(db, "token_secret"),
+            admin_token=schema.get(db, "admin_token"),
+            hash_seed=schema.get(db, "hash_seed"),
+            next_key=last_key + 1,
             rooms=rooms,
-            heard=msgspec.msgpack.decode(meta.get("heard", b"\x80"), type=dict[int, float]),
+            heard={} if heard is None else msgspec.msgpack.decode(heard, type=dict[int, float]),
         )
-
-    def _set(self, name: str, value: int | bytes) -> None:
-        self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
-
-    def _stored_head(self, key: int) -> Head:
-        return self._db.execute("SELECT last, steps FROM heads WHERE room = ?", (key,)).get or (None, 0)
 
     def commit(self, commit: Commit, done: Callable[[Exception | None], None]) -> None:
+        failure = self._transact(self._write, commit)
+        self._commits += 1
+        done(failure)
+
+    def _transact(self, work: Callable[..., None], *arguments: Any) -> Exception | None:
         db = self._db
-        heads: dict[int, Head] = {}
         with self._checkpoints.writing:
             try:
                 db.execute("BEGIN IMMEDIATE")
-                last = self._append(commit.records, heads)
-                for change in commit.changes:
-                    self._apply(change, heads)
-                indexing = last - self._indexed >= INDEX_EVERY
-                if indexing:
-                    self._index(self._heads | heads, last)
+                work(*arguments)
                 db.execute("COMMIT")
             except apsw.Error as error:
-                failure: Exception | None = error
                 with contextlib.suppress(apsw.Error):  # a full disk has rolled back already
                     db.execute("ROLLBACK")
+                self._journals.rolled_back()
                 self._checkpoints.request()  # the log's own space can then be used again
-            else:
-                failure, self._last = None, last
-                self._indexed = last if indexing else self._indexed
-                self._heads.update(heads)
-                for change in commit.changes:
-                    if isinstance(change, Finish):
-                        self._heads.pop(change.row.key, None)
-        done(failure)
+                return error
+        self._journals.committed()
+        return None
 
-    def _append(self, records: list[tuple[int, int, bytes]], heads: dict[int, Head]) -> int:
-        last, known, rows = self._last, self._heads, []
-        for room, step, record in records:
-            previous, steps = heads.get(room) or known.get(room) or self._stored_head(room)
-            if step >= steps:  # else this commit is a repeat
-                last += 1
-                rows.append((last, previous, room, step, record))
-                heads[room] = last, step + 1
-        if rows:
-            self._db.executemany("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", rows)
-        return last
+    def _write(self, commit: Commit) -> None:
+        self._journals.append(commit.records)
+        for change in commit.changes:
+            self._apply(change)
 
-    def _index(self, heads: dict[int, Head], last: int) -> None:
-        changed = [(room, *head) for room, head in heads.items() if (head[0] or 0) > self._indexed]
-        self._db.executemany("INSERT OR REPLACE INTO heads VALUES (?, ?, ?)", changed)
-        self._set("indexed", last)
-
-    def _apply(self, change: Change, heads: dict[int, Head]) -> None:
-        db = self._db
+    def _apply(self, change: Change) -> None:
         match change:
             case Save(row):
-                db.execute(_SAVE, (row.key, row.id, _encode(row), 0))
-            case Finish(row, tail, at):
-                db.execute(_SAVE, (row.key, row.id, _encode(row), 1))
-                db.execute("INSERT OR IGNORE INTO endings VALUES (NULL, ?, ?, ?)", (row.key, at, tail))
-                last, steps = heads.get(row.key) or self._head(row.key)
-                if last is not None:
-                    db.execute("INSERT OR REPLACE INTO heads VALUES (?, ?, ?)", (row.key, last, steps))
+                self._entries.save(row, ended=False)
+            case Finish(row):
+                self._entries.save(row, ended=True)
+                self._results.add(change)
+                self._journals.finish(row.key)
             case Truncate(key, step):
-                self._delete_records(key, heads.get(key) or self._head(key), step)
+                self._journals.truncate(key, step)
             case Drop(key):
-                db.execute("DELETE FROM rooms WHERE key = ?", (key,))
+                self._entries.delete(key)
             case Heard(shards):
-                self._set("heard", _encode(shards))
+                schema.put(self._db, "heard", seal(0, msgspec.msgpack.encode(shards)))
             case Expire(before, most):
-                self._expire(before, most)
+                self._expiring = Expire(self._results.steady(before), min(most, MOST_EXPIRED))
 
-    def _head(self, key: int) -> Head:
-        return self._heads.get(key) or self._stored_head(key)
+    def tidy(self) -> bool:
+        """Its transactions are its own, so that no move waits behind one that fails."""
+        if self._checkpoints.is_busy:  # what is added now would be copied while commits are held
+            return True
+        more = False
+        for chore in (self._expire, self._sweep):
+            try:
+                more |= chore()
+            except apsw.CorruptError as error:
+                if not self._said_damaged:
+                    self._said_damaged = True
+                    log.error("%s is damaged, so some of what has expired stays in it: %s", self._path, error)
+            except apsw.Error as error:
+                log.debug("nothing could be deleted this time: %s", error)
+        return more
 
-    def _delete_records(self, key: int, head: Head, before: int) -> None:
-        self._db.execute(
-            f"{_CHAIN} DELETE FROM journal WHERE id IN (SELECT id FROM chain WHERE step < :before)",
-            {"last": head[0], "room": key, "before": before},
-        )
+    def _expire(self) -> bool:
+        due = self._expiring and self._results.due(self._expiring.before, self._expiring.most)
+        if due:
+            self._transact_lightly(self._results.expire, due)
+        return bool(due)
 
-    def _expire(self, before: float, most: int) -> None:
-        oldest: list[Any] = self._db.execute(
-            "SELECT room FROM (SELECT room, at FROM endings ORDER BY cursor LIMIT ?) WHERE at < ?",
-            (most, before),
-        ).fetchall()
-        for (key,) in oldest:
-            head = self._stored_head(key)
-            self._delete_records(key, head, head[1])
-            for table, column in (("heads", "room"), ("endings", "room"), ("rooms", "key")):
-                self._db.execute(f"DELETE FROM {table} WHERE {column} = ?", (key,))
+    def _sweep(self) -> bool:
+        journals = self._journals
+        most = min(max(2 * (journals.last - self._swept_at), FEWEST_SWEPT), MOST_SWEPT)
+        self._swept_at = journals.last
+        if not journals.has_unwanted():
+            return False
+        try:
+            self._transact_lightly(journals.sweep, most)
+        except apsw.CorruptError:
+            self._transact_lightly(journals.give_up_chain)
+            raise
+        return True
+
+    def _transact_lightly(self, work: Callable[..., None], *arguments: Any) -> None:
+        """Without waiting for the disk, whatever `sync` is: a deletion that is undone is done again."""
+        self._db.pragma("synchronous", "normal")
+        try:
+            if (failure := self._transact(work, *arguments)) is not None:
+                raise failure
+        finally:
+            self._db.pragma("synchronous", self._sync)
 
     def read(self, query: Query, done: Callable[[Any], None]) -> None:
         try:
@@ -212,20 +209,49 @@ class SqliteStore:
         done(found)
 
     def _read(self, query: Query) -> object:
-        rows: Any
         match query:
             case ReadJournal(key):
-                sql = f"{_CHAIN} SELECT CAST(record AS BLOB) FROM chain"
-                rows = self._db.execute(sql, {"last": self._head(key)[0], "room": key}).fetchall()
-                return [record for (record,) in reversed(rows)]
+                if key in self._salvaged:
+                    raise Damaged("its entry in the store is damaged")
+                return self._journals.read(key)
             case ReadEnded(id):
-                sql = "SELECT row, tail FROM rooms JOIN endings ON room = key WHERE id = ?"
-                rows = self._db.execute(sql, (id,)).fetchall()
-                return (_decode_row(rows[0][0]), rows[0][1]) if rows else None
+                return self._results.with_tail(id)
             case ListEnded(player, most):
-                # The search for the id's bytes spares decoding the rows that cannot match.
-                sql = """SELECT row FROM (SELECT cursor, room FROM endings ORDER BY cursor DESC LIMIT ?)
-                         JOIN rooms ON key = room WHERE instr(row, ?) ORDER BY cursor DESC LIMIT ?"""
-                rows = self._db.execute(sql, (LISTING_DEPTH, _encode(player or "id"), most)).fetchall()
-                found = [_decode_row(row) for (row,) in rows]
-                return [r for r in found if player is None or player in (s.player for s in r.seats)]
+                return self._results.latest(player, most)
+            case ReadResult(id):
+                return self._results.of(id)
+            case ReadResults(after):
+                return self._results.page(after)
+
+    def sync(self) -> None:
+        """A commit is in the log, or else in a database that SQLite synced before it reused the log.
+
+        The database itself must not be opened here: closing it would drop SQLite's locks on it.
+        """
+        wanted = self._commits
+        with self._syncing:
+            if self._synced is not None and self._synced >= wanted:
+                return
+            covered = self._commits
+            try:
+                sync_path(self._path.with_name(self._path.name + "-wal"))
+                if self._synced is None:
+                    sync_path(self._path.parent)
+                    with contextlib.suppress(PermissionError):
+                        sync_path(self._path.parent.parent)
+            except OSError as error:
+                raise StoreError(f"the store cannot be synced: {error.strerror}") from None
+            self._synced = covered
+
+    def copy(self, path: Path, is_cancelled: Callable[[], bool]) -> None:
+        """One read transaction on a connection of its own, beside which commits go on."""
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        try:
+            with contextlib.closing(apsw.Connection(str(self._path), apsw.SQLITE_OPEN_READONLY)) as db:
+                db.set_busy_timeout(5000)
+                db.set_progress_handler(is_cancelled, 100_000)
+                db.execute("VACUUM INTO ?", (str(path),))
+            with contextlib.closing(apsw.Connection(str(path))) as db:
+                schema.put(db, "backup", 1)
+        except apsw.Error as error:
+            raise StoreError(f"the database could not be copied: {error}") from None

@@ -3,9 +3,9 @@ import signal
 
 import apsw
 import pytest
-from fkshard_gateway.store import schema, sqlite
+from fkshard_gateway.store import journals as chains
+from fkshard_gateway.store import schema
 from fkshard_gateway.store.interface import (
-    Commit,
     Drop,
     Expire,
     Finish,
@@ -13,7 +13,6 @@ from fkshard_gateway.store.interface import (
     ListEnded,
     ReadEnded,
     ReadJournal,
-    RoomRow,
     Save,
     StoreError,
     Truncate,
@@ -21,38 +20,7 @@ from fkshard_gateway.store.interface import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fkshard.wire.messages import SeatInfo
-
-
-class Opened(sqlite.SqliteStore):
-    """A store whose calls return what they would call back with."""
-
-    def __init__(self, path):
-        super().__init__(path)
-        self.found = self.open()
-
-    def write(self, records=(), *changes):
-        outcome = []
-        self.commit(Commit(list(records), list(changes)), outcome.append)
-        return outcome[0]
-
-    def get(self, query):
-        found = []
-        self.read(query, found.append)
-        return found[0]
-
-    def reopened(self):
-        self.close()
-        return Opened(self._path)
-
-    def count(self, table):
-        return self._db.execute(f"SELECT count(*) FROM {table}").get
-
-
-def row(key, player="ann", **fields):
-    return RoomRow(
-        key=key, id=f"r{key}", game="g", options={}, seats=[SeatInfo(player, "A", "online")], **fields
-    )
+from tests.store.opened import Opened, row
 
 
 @pytest.fixture
@@ -77,7 +45,7 @@ def test_secrets_and_the_hash_seed_stay_and_the_term_rises(path):
 )
 def test_journals_come_back_whole_through_repeats_checkpoints_and_reopening(tmp_path_factory, moves):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sqlite, "INDEX_EVERY", 7)
+        patch.setattr(chains, "INDEX_EVERY", 7)
         store = Opened(tmp_path_factory.mktemp("store") / "fkshard.db")
         journals, steps, last = {key: [] for key in (1, 2, 3)}, dict.fromkeys((1, 2, 3), 0), ([],)
         store.write([], *(Save(row(key)) for key in journals))
@@ -96,6 +64,7 @@ def test_journals_come_back_whole_through_repeats_checkpoints_and_reopening(tmp_
                 last += (Truncate(key, steps[key] - 1),)
             assert store.write(*last) is None
             assert {key: store.get(ReadJournal(key)) for key in journals} == journals
+        store.tidy_up()
         assert store.count("journal") == sum(map(len, journals.values()))
         store.close()
 
@@ -112,6 +81,7 @@ def test_an_ended_room_is_found_by_id_and_by_player_until_it_expires(path):
     assert (store.get(ReadEnded("r1")), store.get(ReadEnded("r3"))) == ((ended[0], b"tail"), None)
     assert (store.get(ListEnded(None, 10)), store.get(ListEnded("ann", 10))) == (ended[::-1], ended[:1])
     store.write([], Expire(150, 10))
+    store.tidy_up()
     assert (store.get(ReadEnded("r1")), store.get(ReadJournal(1))) == (None, [])
     assert (store.get(ReadJournal(2)), store.count("journal")) == ([b"b"], 1)
 

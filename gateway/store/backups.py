@@ -1,0 +1,78 @@
+"""Puts a backup together out of sight, and gives it its name only once all of it is on the disk."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from .folder import DATABASE, RELEASES, sync_path
+from .interface import Store, StoreError
+
+DRAFT_PREFIX = ".fkshard-partial-"
+
+
+class BadPlace(StoreError):
+    """A backup does not go where it was asked for."""
+
+
+def write(
+    store: Store, data: Path, releases: Iterable[str], target: Path, is_cancelled: Callable[[], bool]
+) -> int:
+    """Returns its size. It blocks, and no release may be removed meanwhile."""
+    try:
+        _require_free(data, target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(target.parent)
+        with contextlib.ExitStack() as stack:
+            draft = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=target.parent))
+            stack.callback(shutil.rmtree, draft, ignore_errors=True)
+            _hold(draft, stack)
+            store.copy(draft / DATABASE, is_cancelled)
+            (draft / RELEASES).mkdir()
+            for release in releases:  # listed only now, so they include all that the copy names
+                shutil.copytree(data / RELEASES / release, draft / RELEASES / release)
+            size = _secure(draft)
+            draft.rename(target)  # it replaces nothing but an empty folder
+        sync_path(target.parent)
+    except OSError as error:
+        raise StoreError(f"{target} cannot be written: {error.strerror or error}") from None
+    return size
+
+
+def _require_free(data: Path, target: Path) -> None:
+    if Path(os.path.realpath(target)).is_relative_to(data):
+        raise BadPlace(f"{target} is inside the data folder; choose a place outside it")
+    if target.is_symlink() or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
+        raise BadPlace(f"{target} exists already, and a backup overwrites nothing; choose a new name")
+
+
+def _hold(draft: Path, stack: contextlib.ExitStack) -> bool:
+    """Lock a draft for the life of `stack`. Returns whether that could be done."""
+    descriptor = os.open(draft, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    stack.callback(os.close, descriptor)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:  # another host has it, or this is a network file system without such locks
+        return False
+    return True
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """A host that was killed during a backup has left a draft that nobody holds."""
+    for draft in folder.glob(DRAFT_PREFIX + "*"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            if _hold(draft, stack):
+                shutil.rmtree(draft)
+
+
+def _secure(draft: Path) -> int:
+    """Make everything private and durable. Returns the size of the files."""
+    size = 0
+    for path in [*draft.rglob("*"), draft]:
+        path.chmod(0o700 if path.is_dir() else 0o600)
+        sync_path(path)
+        size += 0 if path.is_dir() else path.stat().st_size
+    return size
