@@ -7,12 +7,13 @@ import os
 import threading
 import time
 import urllib.parse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from .wire import values
 from .wire.endpoints import ADMIN_TOKEN_FILE, no_host, read_endpoints
 from .wire.status import (
     CompletionStatus,
@@ -21,6 +22,7 @@ from .wire.status import (
     HeldRoom,
     RolloutResult,
     RoomDetail,
+    RoomResult,
     RoomStatus,
     ShardStatus,
     WaitResult,
@@ -35,6 +37,7 @@ __all__ = [
     "HeldRoom",
     "RolloutResult",
     "RoomDetail",
+    "RoomResult",
     "RoomStatus",
     "ShardStatus",
     "WaitResult",
@@ -45,6 +48,7 @@ _Timeout = float | datetime.timedelta
 _PATIENCE = 30.0
 """How much longer than a command's own timeout the host may take to reply."""
 _EXIT_TIME = 15.0
+_BACKUP_TIME = 86_400.0
 
 _log = logging.getLogger("fkshard.admin")
 
@@ -60,6 +64,11 @@ class AdminError(Exception):
 class _Failures(msgspec.Struct):
     failures: list[Failure]
     last: int
+
+
+class _Results(msgspec.Struct):
+    results: list[RoomResult]
+    newest: int
 
 
 class Admin:
@@ -163,6 +172,47 @@ class Admin:
         """Send a text to every connected player."""
         return self._call("notice", dict[str, Any], text=text)
 
+    def backup(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Have the host copy its data folder to a new folder on its own machine, while it serves.
+
+        With `url` the path must be absolute, as this process's directory means nothing there.
+        """
+        where = os.fspath(path) if self._url else str(Path(path).expanduser().absolute())
+        return self._call("backup", dict[str, Any], path=where, timeout=_BACKUP_TIME)
+
+    def create(
+        self, game: str, players: Iterable[str | None], options: object = None, id: str | None = None
+    ) -> str:
+        """Start a room for these player ids, by seat, and return its id once it is saved. `None` is a bot.
+
+        The same `id` again gives the same room, so a call that failed can be repeated.
+        """
+        if isinstance(players, (str, bytes, set, frozenset)):
+            raise AdminError("bad_request", "players must be a list of ids, one for each seat")
+        options = _plain(options, "options", "bad_options")
+        given = _plain({"game": game, "players": list(players), "id": id}, "the request", "bad_request")
+        return self._call("create", dict[str, str], options=options, **given)["room"]
+
+    def results(self, after: int = 0) -> Iterator[RoomResult]:
+        """The rooms that ended after the one with that `cursor`, in order, up to the newest as of this call.
+
+        It raises `AdminError` with `expired_cursor` or `unknown_cursor` rather than skip any.
+        """
+        return self._pages(self._call("results", _Results, after=after))
+
+    def _pages(self, page: _Results) -> Iterator[RoomResult]:
+        newest = page.newest
+        while page.results:
+            yield from (result for result in page.results if result.cursor <= newest)
+            if page.results[-1].cursor >= newest:
+                return
+            page = self._call("results", _Results, after=page.results[-1].cursor)
+
+    def result(self, room: str, timeout: _Timeout = 30) -> RoomResult | None:
+        """Wait for a room to end. Gives `None` on timeout."""
+        reply = self._call("result", dict[str, RoomResult | None], room=room, timeout=_seconds(timeout))
+        return reply["result"]
+
     def on_failure(self, callback: Callable[[Failure], object]) -> Callable[[], None]:
         """From now on, call back on another thread with each room error, shard death, wait timeout and
         the like. Returns a function that stops it."""
@@ -222,6 +272,14 @@ class Admin:
             raise AdminError(problem["code"], problem["message"])
         except (msgspec.DecodeError, KeyError):
             raise AdminError("unreachable", f"{url} is not an fkshard admin port (HTTP {status})") from None
+
+
+def _plain(value: object, what: str, code: str) -> Any:
+    """JSON would quietly turn bytes into text, and NaN into null."""
+    try:
+        return values.snapshot(value, what)[1]
+    except values.NotAValue as error:
+        raise AdminError(code, str(error)) from None
 
 
 def _request(

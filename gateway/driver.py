@@ -12,15 +12,18 @@ from fkshard.wire.status import RolloutResult
 
 from .core import Gateway
 from .edge.connections import Connections
+from .fleet.procedures import Declined
 from .fleet.processes import Processes
 from .fleet.releases import BadGame, Releases
 from .fleet.supervisor import for_shards
 from .settings import Settings
-from .store.interface import Opened, Store
+from .store import backups
+from .store.interface import Opened, Store, StoreError
 from .world import Effects, Launch, World, log
 
 T = TypeVar("T")
 PRUNE_EVERY = 1.0
+TIDY_EVERY = 1.0
 
 
 class Driver:
@@ -32,7 +35,10 @@ class Driver:
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._store = store
+        self._data = data
         self._releases = releases
+        self._backing_up = False
+        self._syncing = asyncio.Lock()
         self._taking_release = asyncio.Lock()
         self._world = World(settings, time.monotonic(), time.time, os.urandom)
         self.gateway = Gateway(self._world, opened, release, releases)
@@ -45,6 +51,7 @@ class Driver:
         self._alarm_at: float | None = None
         self._repeat(self.connections.sweep_every, self.connections.sweep)
         self._repeat(PRUNE_EVERY, self._prune)
+        self._loop.call_later(TIDY_EVERY, self._tidy)
         self._stir()
 
     def close(self) -> None:
@@ -107,10 +114,45 @@ class Driver:
                 return RolloutResult("unchanged", self.gateway.router.shards.release, error=str(error))
         return await self.perform(commands.rollout(release, timeout, move, False))
 
+    async def sync(self) -> None:
+        """Return once all that is committed would survive a power cut. Play goes on meanwhile."""
+        try:
+            async with self._syncing:  # those who wait here share the next sync, and take no thread each
+                await asyncio.to_thread(self._store.sync)
+        except StoreError as error:
+            raise Declined("unavailable", str(error)) from None
+
+    async def backup(self, path: str) -> dict[str, Any]:
+        if not os.path.isabs(path) or "\0" in path:
+            raise Declined("bad_request", "a backup is written on the host's machine; give an absolute path")
+        if self._backing_up:
+            raise Declined("conflict", "another backup is being written")
+        self._backing_up = True
+        try:
+            size = await asyncio.to_thread(
+                backups.write, self._store, self._data, self._releases, Path(path), lambda: self._closed
+            )
+        except StoreError as error:
+            code = "conflict" if isinstance(error, backups.BadPlace) else "unavailable"
+            raise Declined(code, f"no backup was made: {error}") from None
+        finally:
+            self._backing_up = False
+        return {"path": path, "bytes": size}
+
+    def _tidy(self) -> None:
+        """While there is more to delete, play gets at least as much of the time as this does."""
+        if not self._closed:
+            began, pause = time.monotonic(), TIDY_EVERY
+            try:
+                if self._store.tidy():
+                    pause = time.monotonic() - began + 0.001
+            finally:
+                self._loop.call_later(pause, self._tidy)
+
     def _prune(self) -> None:
         """Only at rest: a release that was just taken, or that the store still names, must stay."""
         busy = self._stirred or self._taking_release.locked() or not self.gateway.router.delivery.is_empty()
-        if len(self._releases) > 1 and not busy:
+        if len(self._releases) > 1 and not busy and not self._backing_up:
             self._releases.prune(self.gateway.commands.releases_in_use())
 
     def _repeat(self, seconds: float, chore: Callable[[], None]) -> None:

@@ -111,6 +111,22 @@ class RoomDetail(RoomStatus):
     result: Any = None
 
 
+class RoomResult(Report):
+    """How a room ended. `players` and `final_players` are by seat, with `None` where no player sits."""
+
+    cursor: int
+    room: str
+    game: str
+    release: str | None
+    options: Any
+    players: list[str | None]
+    final_players: list[str | None]
+    outcome: str
+    result: Any
+    ended_at: float
+    checkpoint: Any
+
+
 class Failure(Report):
     """Something that went wrong, as `Admin.on_failure` and the snapshot report it."""
 

@@ -202,3 +202,12 @@ def kick(admin: Admin, player: str) -> object:
 def notice(admin: Admin, text: str) -> object:
     """Send a text to every connected player."""
     return admin.notice(text)
+
+
+@_command
+def backup(
+    admin: Admin,
+    path: Annotated[str, typer.Argument(help="A new folder on the host's machine. With --url, in full.")],
+) -> object:
+    """Copy the data folder while the host serves. To restore, serve from the copy."""
+    return admin.backup(path)

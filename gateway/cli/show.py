@@ -48,6 +48,8 @@ def _render(command: str, result: Any) -> RenderableType:
             return _rooms(rooms)
         case {"recent_failures": _}:
             return _snapshot(result)
+        case {"path": path, "bytes": size}:
+            return _text(f"The backup is in {path} ({size / 1e6:.1f} MB).")
         case {"players": players}:
             return Text(f"Sent to {_count(players, 'player')}.")
         case {"player": player}:

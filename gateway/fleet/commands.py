@@ -10,6 +10,7 @@ from fkshard.wire.text import quoted
 from ..lobby.lobbies import Lobbies
 from ..routing.directory import State
 from ..routing.shards import Shard
+from .backend import Backend
 from .completion import Completion
 from .diagnosis import Diagnosis
 from .drains import Drains, Policy
@@ -28,6 +29,7 @@ class Commands:
         self.procedures = Procedures(router.world)
         self.completion = Completion(lobbies, self.procedures, self._operation)
         self.diagnosis = Diagnosis(lobbies, self.completion, self.procedures)
+        self.backend = Backend(lobbies, self.diagnosis, self.procedures, lambda: self.stopped is not None)
         self._drains = Drains(router, supervisor, self.completion, self.procedures)
         self._rollouts = Rollouts(router, supervisor, self._drains, self.procedures)
         self.stopping = False
@@ -147,8 +149,9 @@ class Commands:
         world = self._router.world
         found: list[Failure] = []
         if after is not None:
+            seen = after if after <= world.last_failure else self._term * 10**9  # from before a restore
             await self.procedures.until(
-                lambda: world.last_failure > after or self.stopped is not None, timeout
+                lambda: world.last_failure > seen or self.stopped is not None, timeout
             )
-            found = [failure for failure in world.failures if failure.number > after]
+            found = [failure for failure in world.failures if failure.number > seen]
         return {"failures": found, "last": world.last_failure}

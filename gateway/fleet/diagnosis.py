@@ -35,7 +35,7 @@ class Diagnosis:
     async def rooms(self, player: str | None, state: str | None) -> list[RoomStatus]:
         if state == "ended":
             return [
-                RoomStatus(*_summary(row, None)) for row in await self._read(ListEnded(player, ENDED_LISTED))
+                RoomStatus(*_summary(row, None)) for row in await self.read(ListEnded(player, ENDED_LISTED))
             ]
         directory = self._router.directory
         ids = [*directory.rooms, *self._lobbies.by_id] if player is None else directory.rooms_of(player)
@@ -47,7 +47,7 @@ class Diagnosis:
             return (await self._details([self._router.directory.rooms[id]]))[0]
         if id in self._lobbies.by_id:
             row = self._lobbies.by_id[id].row
-        elif (ended := await self._read(ReadEnded(id))) is not None:
+        elif (ended := await self.read(ReadEnded(id))) is not None:
             row = ended[0]
         else:
             raise Declined("unknown_room", f"there is no room {quoted(id)}")
@@ -118,11 +118,12 @@ class Diagnosis:
     def _describe(self, shard: Shard, epochs: list[int], replies: list[link.Described | None]) -> None:
         self._router.questions.ask(shard, lambda n: link.Describe(n, epochs), ANSWER_TIME, replies.append)
 
-    async def _read(self, query: Query) -> Any:
+    async def read(self, query: Query, timeout: float = 10) -> Any:
+        """Ask the store, once all that has been written so far is committed."""
         found: list[Any] = []
         if self._router.delivery.problem is None:
             self._router.delivery.read(query, found.append)
-            await self._procedures.until(lambda: found, 10)
+            await self._procedures.until(lambda: found, timeout)
         if not found or isinstance(found[0], Exception):
             cause = found[0] if found else self._router.delivery.problem or "it does not answer"
             raise Declined("unavailable", f"the store cannot be read: {cause}")

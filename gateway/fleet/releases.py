@@ -64,6 +64,9 @@ class Releases:
     def __len__(self) -> int:
         return len(self._kept)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._kept))
+
     def check(self) -> None:
         """Raise `BadGame` now, before anything is written."""
         self._locate()
@@ -163,8 +166,7 @@ class Releases:
         path = Path(os.path.abspath(self._start / os.path.expanduser(game)))
         if game.lower().endswith(".py"):
             if not path.is_file():
-                near = nearest(path.name, (each.name for each in path.parent.glob("*.py")))
-                raise BadGame(f"there is no file {path}{near}")
+                raise BadGame(f"there is no file {path}{_nearest_file(path)}")
             return _Folder(str(path.parent), None), path.stem, path.name
         if (path / "__init__.py").is_file():
             return self._around(path), path.name, None
@@ -184,7 +186,8 @@ class Releases:
         if spec is not None and spec.origin is not None and spec.has_location:
             file = Path(spec.origin)
             return _Folder(str(file.parent), None if local else file.name), game, None
-        raise BadGame(f"there is no module {quoted(game)}, here or installed; a file's name ends in .py")
+        hint = _nearest_file(self._start / f"{game}.py") or "; a file's name ends in .py"
+        raise BadGame(f"there is no module {quoted(game)}, here or installed{hint}")
 
     def _around(self, package: Path) -> _Folder:
         """An author's own package may import what lies beside it, so that is copied too if it fits."""
@@ -193,6 +196,13 @@ class Releases:
         except _TooLarge:
             return _Folder(str(package.parent), package.name)
         return _Folder(str(package.parent), None)
+
+
+def _nearest_file(path: Path) -> str:
+    """Letter case, and the `.txt` that some editors add, are the usual differences."""
+    names = [each.name for each in path.parent.glob("*.[pP][yY]*") if each.is_file()]
+    alike = [name for name in names if name.lower() == path.name.lower()]
+    return f"; did you mean {alike[0]!r}?" if alike else nearest(path.name, names)
 
 
 def _list_files(top: Path, data: Path) -> list[Path]:

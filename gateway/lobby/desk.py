@@ -49,7 +49,7 @@ class Desk:
         if request.key is None:
             return self._create(session, request, None)
         # The id follows from the key, so the same key finds the same room after any restart.
-        id = _spell(hmac.digest(self._secret, _sorted([session.player, request.key]), "sha256"))
+        id = spell_id(hmac.digest(self._secret, _sorted([session.player, request.key]), "sha256"))
 
         def unless_ended(found: Any) -> None:
             if isinstance(found, Exception):
@@ -87,7 +87,7 @@ class Desk:
             size = game.seats[-1] if request.seats is None else request.seats
             bots = request.bots or 0
             if size not in game.seats:
-                raise Refusal("bad_options", f"seats is {size}; {game.name} takes {_counts(game.seats)}")
+                raise Refusal("bad_options", f"seats is {size}; {game.name} takes {spell_counts(game.seats)}")
             if bots and not game.bots:
                 raise Refusal("bad_options", f"{game.name} has no bots")
             if bots >= size:
@@ -148,7 +148,7 @@ class Desk:
     ) -> RoomRow:
         return RoomRow(
             key=self._router.directory.new_key(),
-            id=id or _spell(self._router.world.entropy(10)),
+            id=id or spell_id(self._router.world.entropy(10)),
             game=game.name,
             options=options,
             seats=seats,
@@ -198,7 +198,8 @@ class Desk:
         self._router.capacity.require_room()
         game = self._router.shards.games.get(lobby.row.game)
         if game is not None and final_seats(lobby, game) is None:
-            raise Refusal("forbidden", f"{game.name} has no bots, and takes {_counts(game.seats)} players")
+            takes = spell_counts(game.seats)
+            raise Refusal("forbidden", f"{game.name} has no bots, and takes {takes} players")
         lobby.go, lobby.starter = True, (session.peer, request.ref)
         self._lobbies.start_if_due(lobby)
 
@@ -210,7 +211,7 @@ class Desk:
             self._lobbies.presence_changed(session.player)
 
 
-def _spell(random: bytes) -> str:
+def spell_id(random: bytes) -> str:
     return base64.b32encode(random).decode().lower()[:ID_LENGTH]
 
 
@@ -223,7 +224,7 @@ def _with_whole_numbers(value: Any) -> Any:
     return int(value) if type(value) is float and value.is_integer() and abs(value) <= MAX_INT else value
 
 
-def _counts(seats: list[int]) -> str:
+def spell_counts(seats: list[int]) -> str:
     if len(seats) > 2 and seats[-1] - seats[0] == len(seats) - 1:
         return f"{seats[0]} to {seats[-1]}"
     return " or ".join(map(str, seats))

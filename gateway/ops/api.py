@@ -17,8 +17,10 @@ from ..fleet.procedures import Declined
 from .metrics import Metrics
 
 MOST_PROCEDURES = 1000
+MOST_BYTES = 1 << 16
 Seconds = Annotated[float, Meta(ge=0, le=10**9)]
 _STATUS = {"conflict": 409, "unavailable": 503, "bad_request": 400, "unauthorized": 401}
+_STATUS |= {"bad_options": 400, "forbidden": 403, "expired_cursor": 410, "unknown_cursor": 410}
 
 
 class _Arguments(Struct, forbid_unknown_fields=True):
@@ -34,7 +36,12 @@ class _Arguments(Struct, forbid_unknown_fields=True):
     player: str | None = None
     state: Literal["lobby", "running", "moving", "parked", "ended"] | None = None
     text: Annotated[str, Meta(max_length=2000)] | None = None
-    after: int | None = None
+    after: Annotated[int, Meta(ge=0)] | None = None
+    game: str | None = None
+    players: list[str | None] | None = None
+    options: Any = None
+    id: str | None = None
+    path: str | None = None
 
     def need(self, name: str) -> Any:
         value = getattr(self, name)
@@ -57,7 +64,27 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
             return await perform(commands.diagnosis.room(given.room))
         return {"rooms": await perform(commands.diagnosis.rooms(given.player, given.state))}
 
+    async def create(given: _Arguments) -> object:
+        game, players = given.need("game"), given.need("players")
+        room = await perform(commands.backend.create(game, players, given.options, given.id))
+        await driver.sync()
+        return {"room": room}
+
+    async def results(given: _Arguments) -> object:
+        found, newest = await perform(commands.backend.results(given.after or 0))
+        if found:
+            await driver.sync()
+        return {"results": found, "newest": newest}
+
+    async def result(given: _Arguments) -> object:
+        found = await perform(commands.backend.result(given.need("room"), given.timeout))
+        if found is not None:
+            await driver.sync()
+        return {"result": found}
+
     reads: dict[str, Command] = {
+        "results": results,
+        "result": result,
         "status": lambda _: perform(commands.completion.fresh_status()),
         "snapshot": lambda _: perform(commands.snapshot()),
         "rooms": rooms,
@@ -74,6 +101,8 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
         "end": lambda a: perform(commands.end(a.need("room"))),
         "kick": lambda a: perform(commands.kick(a.need("player"))),
         "notice": lambda a: perform(commands.notice(a.need("text"))),
+        "create": create,
+        "backup": lambda a: driver.backup(a.need("path")),
     }
 
     async def api(request: web.Request) -> web.Response:
@@ -104,17 +133,20 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
         kind = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         return web.Response(body=generate_latest(registry), headers=kind)
 
-    app = web.Application(client_max_size=1 << 16)
+    app = web.Application(client_max_size=MOST_BYTES)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     app.add_routes([web.route("*", "/api/{command:.*}", api)])
     return app
 
 
 async def _arguments(request: web.Request) -> _Arguments:
-    body = await request.read()
+    try:
+        body = await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise Declined("bad_request", f"the request is too large; the limit is {MOST_BYTES} bytes") from None
     try:
         given = dict(request.query) | (msgspec.json.decode(body, type=dict[str, Any]) if body else {})
-        values.check(given, "the request")
+        values.check(given | {"options": None}, "the request")  # those are checked with their game
         return msgspec.convert(given, _Arguments, strict=False)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise Declined("bad_request", f"bad arguments: {error}") from None

@@ -33,6 +33,8 @@ def test_each_command_prints_its_json(serve):
     assert host.cli_json("rooms", player.room)["steps"] == 3
     assert host.cli_json("restart", "shard-0")["completed"]
     assert host.cli_json("notice", "hello") == {"players": 1}
+    assert host.cli_json("backup", "copy")["path"] == str(host.folder / "copy")
+    assert host.cli_json("backup", "copy", status=1)["code"] == "conflict"
     assert host.cli_json("kick", player.wire.id) == {"player": player.wire.id}
     assert host.cli_json("end", "nonsense", status=1)["code"] == "unknown_room"
     assert host.cli_json("stop", "--timeout", 0)["status"]["parked"] == 1
