@@ -121,11 +121,10 @@ class Lobbies:
         router.directory.reseat(row, seats)
         if lobby.queue is None and not quiet:
             router.delivery.write(Save(row))
-        for peer in self.hearers(lobby) if changed else ():
-            if peer != asker:
-                router.delivery.send(peer, lobby.message())
-            elif not quiet:
-                router.delivery.send(peer, lobby.message(ref))
+        if changed:
+            router.delivery.send_all((peer for peer in self.hearers(lobby) if peer != asker), lobby.message())
+            if asker is not None and not quiet:
+                router.delivery.send(asker, lobby.message(ref))
         self._set_timers(lobby)
         self.start_if_due(lobby)
 
@@ -200,8 +199,8 @@ class Lobbies:
     def close(self, lobby: Lobby, outcome: Outcome, hearers: list[int] | None = None) -> None:
         router = self.router
         self._call_off(lobby, "the room was closed before it could start")
-        for peer in self.hearers(lobby) if hearers is None else [*hearers, *lobby.watchers]:
-            router.delivery.send(peer, messages.Ended(lobby.row.id, outcome, None))
+        peers = self.hearers(lobby) if hearers is None else [*hearers, *lobby.watchers]
+        router.delivery.send_all(peers, messages.Ended(lobby.row.id, outcome, None))
         self._forget(lobby)
         router.directory.unindex(lobby.row)
         if lobby.queue is None:

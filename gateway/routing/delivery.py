@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from fkshard.wire.messages import Message, Refusal, encode
@@ -46,6 +46,10 @@ class Delivery:
 
     def send(self, peer: int, *messages: Message) -> None:
         self.next.frames.append((peer, encode(peer, messages)))
+
+    def send_all(self, peers: Iterable[int], message: Message) -> None:
+        encoded = [encode(form, [message]) for form in (0, 1)]
+        self.next.frames += [(peer, encoded[peer & 1]) for peer in peers]
 
     def read(self, query: Query, then: Callable[[Any], None]) -> None:
         """Read once all that has been written so far is committed. `then` may be given an exception."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from fkshard.journal import records
 from fkshard.wire import link
-from fkshard.wire.messages import Ended, Message, Outcome, Paused, Resumed
+from fkshard.wire.messages import Ended, Outcome, Paused, Resumed
 from fkshard.wire.saved import Tail
 
 from ..store.interface import Finish, Save
@@ -54,7 +54,7 @@ class Endings:
         room.row.outcome = outcome
 
         def end(tail: Tail) -> None:
-            self._tell(room, Ended(room.row.id, outcome, None))
+            self._delivery.send_all(room.listeners, Ended(room.row.id, outcome, None))
             self.finished(room, outcome, None, records.encode(tail))
 
         self._archive.with_tally(room, end)
@@ -71,7 +71,7 @@ class Endings:
         self._delivery.write(Save(row))
         if not room.paused:
             room.paused = True
-            self._tell(room, Paused(row.id))
+            self._delivery.send_all(room.listeners, Paused(row.id))
             for item, _, _ in room.inputs:
                 if isinstance(item, (link.Resume, link.Watch)):
                     self._archive.greet_paused(room, item)
@@ -79,15 +79,10 @@ class Endings:
     def unparked(self, room: Room, clock: float) -> None:
         room.paused, room.tally, room.reason, room.row.parked_at = False, None, None, None
         waiting = [item.peer for item, _, _ in room.inputs if isinstance(item, (link.Resume, link.Watch))]
-        for peer in dict.fromkeys([*room.listeners, *waiting]):
-            self._delivery.send(peer, Resumed(room.row.id, clock))
+        self._delivery.send_all(dict.fromkeys([*room.listeners, *waiting]), Resumed(room.row.id, clock))
 
     def _stop_hosting(self, room: Room) -> None:
         if room.move is not None:
             room.move.drop()
         self._world.timers.cancel(room.timer)
         self._directory.revoke(room)
-
-    def _tell(self, room: Room, message: Message) -> None:
-        for peer in room.listeners:
-            self._delivery.send(peer, message)

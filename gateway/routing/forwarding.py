@@ -96,9 +96,7 @@ def relay_chat(
     delivery.require_store()
     said = request.room, session.player, session.name, request.text
     delivery.send(session.peer, messages.Chat(*said, ref=request.ref))
-    for peer in hearers:
-        if peer != session.peer:
-            delivery.send(peer, messages.Chat(*said))
+    delivery.send_all((peer for peer in hearers if peer != session.peer), messages.Chat(*said))
 
 
 def _forget_visits(room: Room, session: Session) -> bool:
