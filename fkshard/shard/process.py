@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import dataclasses
 import gc
+import io
 import logging
 import math
 import os
@@ -48,6 +49,8 @@ def main(launch: Launch, shared: Any) -> NoReturn:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     _exit_with_parent()
     logging.basicConfig(level=logging.INFO, format=LOG_FORMAT.format(process=launch.name))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a game's prints must not be lost with a killed shard
+        sys.stdout.reconfigure(line_buffering=True)
     context = zmq.Context()
     socket = context.socket(zmq.DEALER)
     socket.setsockopt(zmq.ROUTING_ID, launch.identity)

@@ -1,6 +1,5 @@
-"""Runs jobs off the scheduler: plain functions on threads, async ones on one event loop."""
+"""Runs jobs off the scheduler: plain functions on threads, async ones on an event loop."""
 
-import asyncio
 import contextlib
 import contextvars
 import inspect
@@ -9,7 +8,6 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Awaitable
-from concurrent.futures import Future
 from typing import Any
 
 from ..room.call_key import current as current_key
@@ -18,6 +16,7 @@ from ..scheduler.tasks import discard
 from ..wire import values
 from ..wire.text import encodable
 from .jobs import Job, Outcome
+from .loops import Loops
 from .standins import is_async
 
 MAX_THREADS = 1024
@@ -40,9 +39,7 @@ class Workers:
         self._held: Counter[int] = Counter()
         self._deferred: dict[int, list[Job]] = {}
         self._share_lock = threading.Lock()
-        self._futures: dict[Job, Future[None]] = {}
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._loop_lock = threading.Lock()
+        self._loops = Loops()
 
     def start(self, job: Job) -> None:
         if is_async(job.fn):
@@ -54,12 +51,10 @@ class Workers:
 
     def cancel(self, job: Job) -> None:
         """Stop an async job. A thread cannot be stopped; its result is ignored."""
-        future = self._futures.pop(job, None)
-        if future is not None:
-            future.cancel()
+        self._loops.cancel(job)
 
     def take_finished(self) -> list[tuple[Job, Outcome]]:
-        if self._loop is None and not self._threads:
+        if not self._loops and not self._threads:
             return []
         # The pipe is emptied first: a job that finishes in between then leaves a byte behind.
         with contextlib.suppress(BlockingIOError):
@@ -109,7 +104,7 @@ class Workers:
     def _start_async(self, job: Job, begun: Awaitable[Any] | None) -> None:
         async def run() -> None:
             try:
-                if job.over:  # it timed out before there was a future to cancel
+                if job.over:  # it timed out before it began
                     return discard(begun)
                 _set_key(job)
                 outcome = _succeeded(await (job.fn(*job.args) if begun is None else begun))
@@ -117,12 +112,7 @@ class Workers:
                 outcome = _failed(error)
             self._finish(job, outcome)
 
-        with self._loop_lock:
-            if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                threading.Thread(target=self._loop.run_forever, name="fkshard-async", daemon=True).start()
-        future = self._futures[job] = asyncio.run_coroutine_threadsafe(run(), self._loop)
-        future.add_done_callback(lambda _: self._futures.pop(job, None))
+        self._loops.start(job, run)
 
     def _finish(self, job: Job, outcome: Outcome) -> None:
         self._finished.put((job, outcome))

@@ -23,6 +23,16 @@ def hang(*_):
 async def hang_async(*_):
     await asyncio.Event().wait()
 
+async def block_loop():
+    hang()
+
+async def fetch():
+    return 7
+
+@game(seats=1)
+async def fetcher(room):
+    return await room.call(fetch)
+
 async def breed(room):
     while True:
         room.spawn(breed(room))
@@ -64,6 +74,7 @@ async def do(room, how):
         case "call exits": await room.call(sys.exit)
         case "call hangs": await room.call(hang, timeout=0.1)
         case "async call hangs": await room.call(hang_async, timeout=0.1)
+        case "async call blocks its loop": await room.call(block_loop, timeout=0.1)
         case "calls hang for ever":
             for _ in range(6):
                 try: await room.gather(*(room.call(hang, timeout=0.2) for _ in range(250)))
@@ -104,6 +115,7 @@ CAUSES = {
     "call exits": "CallFailed: SystemExit",
     "call hangs": "timed out after 0.1 s",
     "async call hangs": "timed out after 0.1 s",
+    "async call blocks its loop": "timed out after 0.1 s",
     "calls hang for ever": "KeyError",
     "async bot hangs": "TimeoutError",
 }
@@ -133,4 +145,6 @@ def test_a_broken_room_ends_alone_and_its_author_is_told_why(host, tmp_path, how
     (tmp_path / "gate").touch()
     assert neighbour.play(f"call {tmp_path}/gate") == neighbour.finish() == 1001
     neighbour.assert_undisturbed()
+    fetcher = neighbour.wire.create("fetcher")
+    assert neighbour.wire.take("ended", room=fetcher)["result"] == 7
     until(lambda: list(host.shards()) == ["shard-0"])
