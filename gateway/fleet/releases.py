@@ -57,6 +57,7 @@ class Releases:
         self._start = Path.cwd()
         self._said_in_place: set[str] = set()
         self._kept: dict[str, _Manifest] = {}
+        self._has_taken = False
 
     def __contains__(self, release: object) -> bool:
         return release in self._kept
@@ -105,14 +106,15 @@ class Releases:
                         self._write(draft / str(number) / name, content)
             self._write(draft / MANIFEST, msgspec.json.encode(manifest))
             release = digest.hexdigest()[:12]
-            if release not in self._kept:
+            # Before the first take no shard runs from the kept copy, and a power cut may have spoilt it.
+            if release not in self._kept or not self._has_taken:
                 shutil.rmtree(self._folder / release, ignore_errors=True)
                 draft.rename(self._folder / release)
         except OSError as error:
             raise BadGame(f"the games could not be copied into {self._folder}: {error}") from None
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        self._kept[release] = manifest
+        self._kept[release], self._has_taken = manifest, True
         return release
 
     def prune(self, needed: Collection[str | None]) -> None:

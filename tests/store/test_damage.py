@@ -4,6 +4,7 @@ import contextlib
 
 import apsw
 import pytest
+from fkshard_gateway.fleet.releases import Releases
 from fkshard_gateway.store.interface import Damaged, Expire, Finish, ReadJournal, Save, StoreError
 
 from tests.ledger import Ledger, source
@@ -81,3 +82,14 @@ def test_a_database_whose_list_of_rooms_is_damaged_is_refused_by_name(tmp_path):
     wipe_page_with(path, b"a player to look for")
     with pytest.raises(StoreError, match="fkshard.db cannot be opened.*serve from a backup"):
         Opened(path)
+
+
+def test_a_spoilt_copy_of_the_code_on_disk_is_made_again_at_a_start(tmp_path):
+    (tmp_path / "games").mkdir()
+    (tmp_path / "games" / "game.py").write_text("rules = 1")
+    for _ in range(2):
+        releases = Releases(tmp_path / "releases", [str(tmp_path / "games" / "game.py")])
+        releases.load()
+        copy = tmp_path / "releases" / releases.take() / "0" / "game.py"
+        assert copy.read_text() == "rules = 1"
+        copy.write_text("")
