@@ -81,8 +81,7 @@ class Completion:
         active = int(shard.slate[slate.EPOCH] != 0)
         if not active and shard.acked >= shard.last_work and not self.is_silent(shard, asked):
             return last
-        unread = sum(items for serial, items, _ in shard.unacked if serial > shard.slate[slate.READ])
-        queued = (int(shard.slate[slate.DEPTH]) if active else last.queued) + unread + len(shard.unsent)
+        queued = (int(shard.slate[slate.DEPTH]) if active else last.queued) + shard.count_unread()
         rooms = max(last.rooms, shard.load)
         waiting = max(rooms - active - queued, 0)
         pending = max(last.pending, rooms, active, queued and 1)

@@ -122,7 +122,8 @@ class Supervisor:
             router.placement.open = True
         log.info("%s is up: pid %s, release %s", shard.name, shard.pid, shard.release)
         if shard.role is not Role.QUARANTINE:
-            router.placement.retry_parked()
+            # Or rooms on two old releases would keep starting shards for each other.
+            router.placement.retry_parked(release=None if shard.role is Role.WORKER else shard.release)
         self.changed()
 
     def changed(self) -> None:

@@ -81,9 +81,10 @@ class Placement:
         self._queue |= self._awaiting_shard
         self._awaiting_shard = {}
 
-    def retry_parked(self, *, shelved: bool = False) -> None:
+    def retry_parked(self, *, shelved: bool = False, release: str | None = None) -> None:
+        """Also those that an operator has `shelved`; only those of one `release`."""
         for room in list(self._directory.parked):
-            if shelved or not room.shelved:
+            if (shelved or not room.shelved) and release in (None, room.row.release):
                 self.recover(room)
 
     def may_need(self, shard: Shard) -> bool:

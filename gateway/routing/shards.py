@@ -89,8 +89,8 @@ class Shard:
         self.unsent: list[link.WorkItem] = []
         self.sent = 0
         self.acked = 0
-        self.unacked: deque[tuple[int, int, float]] = deque()
-        """The serial of each batch, how many items it had, and when it was sent."""
+        self.unacked: deque[tuple[int, list[link.WorkItem], float]] = deque()
+        """The serial of each batch, its items, and when it was sent."""
         self.last_work = 0
         """The serial of the last batch that was more than a request for a status."""
         self.last_parcel = 0
@@ -119,6 +119,12 @@ class Shard:
     @property
     def load(self) -> int:
         return len(self.rooms) + len(self.arriving)
+
+    def count_unread(self) -> int:
+        """The inputs and orders that it has not got to. Our own questions are not its work."""
+        read = self.slate[slate.READ]
+        batches = [*(items for serial, items, _ in self.unacked if serial > read), self.unsent]
+        return sum(isinstance(item, (link.Input, link.Order)) for items in batches for item in items)
 
     def acknowledge(self, batch: link.Batch, now: float) -> None:
         self.acked, self.status, self.time = batch.acked, batch.status, batch.now
@@ -178,5 +184,5 @@ class Shards:
         shard.sent += 1
         if items:
             shard.last_work = shard.sent
-        shard.unacked.append((shard.sent, len(items), self.world.now))
+        shard.unacked.append((shard.sent, items, self.world.now))
         self.world.effects.work.append((shard.id, link.encode(link.Work(shard.sent, items))))
