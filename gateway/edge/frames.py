@@ -64,6 +64,9 @@ class Reader:
         """Whether a new reader would do as well."""
         return not (self._data or self._skip or self._kind or self._dropping)
 
+    def held(self) -> int:
+        return len(self._data) + len(self._parts)
+
     def feed(self, data: bytes) -> None:
         skipped = min(self._skip, len(data))
         self._skip -= skipped

@@ -6,6 +6,7 @@ import errno
 import logging
 import resource
 import socket
+import time
 from typing import Any
 
 from ..settings import Settings
@@ -39,7 +40,7 @@ class Listener:
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         files = 1 << 30 if files == resource.RLIM_INFINITY else files
         admission = Admission(settings, files - min(FILES_KEPT, files // 2))
-        shares = Shares(enforced=settings.messages_per_second > 0)
+        shares: Shares[WebSocket] = Shares(time.monotonic(), enforced=settings.messages_per_second > 0)
         self._port = Port(connections, admission, shares, settings.allowed_origins, self._note)
         self._handshake_timeout = settings.hello_timeout + 1
         self._opening: set[asyncio.Task[None]] = set()

@@ -1,43 +1,55 @@
-"""How much of the gateway's time a busy connection gets. Past its share it is not read for a while.
+"""How much of the gateway's time connections get to have their frames served.
 
-Time is charged rather than messages, as that covers every costly input, thought of or not.
+Each has a little of its own, which is ample for a player. Those who want more take turns, in order, at
+one common share. Time is charged rather than messages, as that covers every costly input, known or not.
 """
 
-SHARE = 0.05
-"""Of one core: for a connection, and for all that are past their share together."""
-FIRST_CREDIT = 0.01
-MOST_CREDIT = 0.05
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+OWN_SHARE, OWN_BURST = 0.002, 0.005
+COMMON_SHARE, COMMON_BURST = 0.2, 0.1
+"""A part of one core, and how many seconds of it can be saved up."""
+WORST_PER_BYTE = 1e-6
 
 
 def plausible(elapsed: float, size: int) -> float:
-    """What to charge for a frame. No frame is worse than this; the rest was a stall of our own."""
-    return min(elapsed, 0.0005 + size * 1e-6)
+    """What to charge for a frame. None is worse than this; the rest was a stall of our own."""
+    return min(elapsed, 0.0005 + 2 * size * WORST_PER_BYTE)
 
 
 class Account:
-    __slots__ = ("credit", "as_of")
+    __slots__ = ("credit", "_share", "_burst", "_as_of")
 
-    def __init__(self, now: float) -> None:
-        self.credit = FIRST_CREDIT
-        self.as_of = now
+    def __init__(self, now: float, share: float = OWN_SHARE, burst: float = OWN_BURST) -> None:
+        self.credit = burst
+        self._share = share
+        self._burst = burst
+        self._as_of = now
+
+    def balance(self, now: float) -> float:
+        self.credit = min(self.credit + (now - self._as_of) * self._share, self._burst)
+        self._as_of = now
+        return self.credit
 
 
-class Shares:
-    def __init__(self, enforced: bool) -> None:
+class Shares(Generic[T]):
+    def __init__(self, now: float, enforced: bool) -> None:
+        """If the common share is not enforced, there are still turns."""
+        self.common = Account(now, COMMON_SHARE, COMMON_BURST)
+        self.line: OrderedDict[T, None] = OrderedDict()
         self._enforced = enforced
-        self._resting: set[Account] = set()
 
-    def charge(self, account: Account, seconds: float, now: float) -> float:
-        """Returns for how long the connection must rest. Call `wake` when that is over, or it has gone."""
-        earned = max(now - account.as_of, 0) * SHARE
-        account.credit = min(account.credit + earned, MOST_CREDIT) - seconds
-        account.as_of = now
-        if account.credit >= 0 or not self._enforced:
-            return 0.0
-        self._resting.add(account)
-        rest = -account.credit / SHARE * len(self._resting)
-        account.credit, account.as_of = 0.0, now + rest
-        return rest
+    def payer(self, own: Account, size: int, now: float) -> Account | None:
+        """Who pays for serving `size` bytes now. With `None`, the connection must join the line.
 
-    def wake(self, account: Account) -> None:
-        self._resting.discard(account)
+        It is asked beforehand, or each new connection could have one costly frame served for nothing.
+        """
+        if own.balance(now) >= size * WORST_PER_BYTE:
+            return own
+        return None if self.line or self.wait(now) else self.common
+
+    def wait(self, now: float) -> float:
+        """How long until the first in line has its turn."""
+        return max(-self.common.balance(now), 0.0) / COMMON_SHARE if self._enforced else 0.0

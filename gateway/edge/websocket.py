@@ -22,7 +22,7 @@ CLOSING_TIME = 2.0
 UNMETERED_FRAMES = 16
 """Small frames in each sweep that are served without reading a clock. No human sends more."""
 TURN = 0.002
-"""After so long, a connection's other frames wait for the next pass of the loop."""
+"""After so long, a connection's other frames wait in line, and the line waits for the next pass."""
 READ_COST, READ_COST_PER_BYTE = 10e-6, 1e-9
 """What the kernel and the loop spend on a read before we see it."""
 _FORMS = (WSMsgType.TEXT, WSMsgType.BINARY)
@@ -35,10 +35,29 @@ class Port:
 
     connections: Connections
     admission: Admission
-    shares: Shares
+    shares: Shares["WebSocket"]
     origins: Sequence[str]
     note: Callable[[TurnedAway], None]
     backed_up: set["WebSocket"] = dataclasses.field(default_factory=set)
+    _calling: bool = False
+
+    def line_up(self, connection: "WebSocket") -> None:
+        self.shares.line[connection] = None
+        self._call_later()
+
+    def _call_later(self) -> None:
+        if self.shares.line and not self._calling:
+            self._calling = True
+            asyncio.get_running_loop().call_later(self.shares.wait(time.monotonic()), self._call_next)
+
+    def _call_next(self) -> None:
+        shares, began = self.shares, time.monotonic()
+        try:
+            while shares.line and (now := time.monotonic()) - began < TURN and not shares.wait(now):
+                shares.line.popitem(last=False)[0].take_turn(shares.common)
+        finally:
+            self._calling = False
+            self._call_later()
 
     def shed_unsent(self, most: int) -> None:
         """Cut those who are furthest behind, until what all have not read is within `most` bytes."""
@@ -68,7 +87,8 @@ class WebSocket(asyncio.Protocol):
         "_pong",
         "_close_code",
         "_deaf",
-        "_next_turn",
+        "_owed",
+        "_paused",
         "_deadline",
     )
     _writer: WSTransport
@@ -93,7 +113,9 @@ class WebSocket(asyncio.Protocol):
         self._pong: bytes | None = None
         self._close_code = frames.NORMAL
         self._deaf = False
-        self._next_turn: asyncio.Handle | None = None
+        self._owed = 0.0
+        """For reads since its last turn."""
+        self._paused = False
         self._deadline: asyncio.Handle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -101,10 +123,9 @@ class WebSocket(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._deaf, self._reader, self._head = True, None, None
-        for handle in (self._next_turn, self._deadline):
-            if handle is not None:
-                handle.cancel()
-        self._port.shares.wake(self._account)
+        if self._deadline is not None:
+            self._deadline.cancel()
+        self._port.shares.line.pop(self, None)
         self._port.backed_up.discard(self)
         self._port.admission.leave(self)
         self._forget()
@@ -119,16 +140,21 @@ class WebSocket(asyncio.Protocol):
                     self._unmetered -= 1
                     return connections.upstream.received(self._id, message, data[0] == 0x82)
                 began = time.monotonic()
-                connections.upstream.received(self._id, message, data[0] == 0x82)
-                now = time.monotonic()
-                return self._pay(READ_COST + plausible(now - began, len(data)), now, more=False)
-        cost = READ_COST + len(data) * READ_COST_PER_BYTE
+                if (payer := self._port.shares.payer(self._account, len(data), began)) is not None:
+                    connections.upstream.received(self._id, message, data[0] == 0x82)
+                    payer.credit -= READ_COST + plausible(time.monotonic() - began, len(data))
+                    return
+        self._owed += READ_COST + len(data) * READ_COST_PER_BYTE
         if self._head is not None:
             data = self._read_head(self._head, data)
         if data and not self._deaf:
             self._reading().feed(data)
-        if self._next_turn is None:
-            self._take_turn(cost)
+        if not self._paused:
+            held = 0 if self._reader is None else self._reader.held()
+            payer = self._port.shares.payer(self._account, held, time.monotonic())
+            if payer is None:
+                return self._line_up()
+            self.take_turn(payer)
 
     def _reading(self) -> Reader:
         if self._reader is None:
@@ -169,28 +195,25 @@ class WebSocket(asyncio.Protocol):
             return refusal
         return None
 
-    def _take_turn(self, cost: float) -> None:
-        """Serve frames for a while. If more wait, or the share is used up, read nothing until later."""
+    def take_turn(self, payer: Account) -> None:
         began = now = time.monotonic()
+        payer.credit, self._owed = payer.credit - self._owed, 0.0
         while (size := self._serve_frame()) is not None:
             before, now = now, time.monotonic()
-            cost += plausible(now - before, size)
-            if self._reader is None or now - began > TURN:
-                break
-        self._pay(cost, now, more=size is not None and self._reader is not None)
-
-    def _pay(self, cost: float, now: float, more: bool) -> None:
-        rest = self._port.shares.charge(self._account, cost, now)
-        if (more or rest) and self._next_turn is None and not self._transport.is_closing():
-            self._transport.pause_reading()
-            self._next_turn = asyncio.get_running_loop().call_later(rest, self._go_on)
-
-    def _go_on(self) -> None:
-        self._next_turn = None
-        self._port.shares.wake(self._account)
-        self._take_turn(0.0)
-        if self._next_turn is None and not self._transport.is_closing():
+            payer.credit -= plausible(now - before, size)
+            if self._reader is not None and now - began > TURN:
+                return self._line_up()
+        if self._paused and not self._transport.is_closing():
+            self._paused = False
             self._transport.resume_reading()
+
+    def _line_up(self) -> None:
+        """Nothing more is read meanwhile, so a flood waits in its sender's socket."""
+        if not self._transport.is_closing():
+            if not self._paused:
+                self._paused = True
+                self._transport.pause_reading()
+            self._port.line_up(self)
 
     def _serve_frame(self) -> int | None:
         """Returns the size of its payload, or `None` if there is no whole frame."""

@@ -6,10 +6,10 @@ import json
 import re
 import resource
 import socket
+import time
 from pathlib import Path
 from unittest.mock import Mock
 
-import msgpack
 import pytest
 import uvloop
 from fkshard_gateway.edge import shares
@@ -17,7 +17,8 @@ from fkshard_gateway.edge.connections import Connections
 from fkshard_gateway.edge.websocket import Port, WebSocket
 from fkshard_gateway.settings import Settings
 
-from tests.edge.bare import BINARY, CONTINUATION, FIN, PING, PONG, TEXT, Bare, frame, header, request
+from tests.edge.bare import BINARY, FIN, TEXT, Bare, frame, header, request
+from tests.edge.floods import FLOODS, Flooder
 from tests.lobby.rig import Rig
 from tests.protocol.stage import borrowed, shared_host, sit
 
@@ -41,67 +42,34 @@ def capped(_capped):
     assert _capped.process.poll() is None and "MemoryError" not in _capped.log
 
 
-def packed(message):
-    return frame(FIN | BINARY, msgpack.packb(message))
-
-
-FLOODS = {
-    "pings": frame(FIN | PING),
-    "pongs": frame(FIN | PONG),
-    "empty fragments": frame(CONTINUATION),
-    "tiny fragments": frame(BINARY, b"\x91") + frame(CONTINUATION, b"\x91") * 999 + frame(FIN, b"\x00"),
-    "empty messages": frame(FIN | TEXT),
-    "requests past the rate": packed([{"op": "ping", "ref": ref} for ref in range(3000)]),
-    "unknown ops": packed([{"op": "answr"}] * 6000),
-    "unknown rooms": packed({"op": "watch", "room": "nowhere"}),
-    "listings": packed([{"op": "rooms"}] * 100),
-    "hellos": packed({"op": "hello", "v": 1}),
-    "wide values": packed({"op": "ping", "ref": [[]] * 60_000}),
-    "deep values": frame(FIN | TEXT, b"[" * 60_000),
-}
-
-
 def test_neighbours_play_on_among_flooders_who_send_all_they_can_and_never_read(capped):
     wire = capped.player()
     room = sit(wire)
-    flooders = {name: Bare(capped).hello() for name in FLOODS}
-    flooders["empty fragments"].send_frame(TEXT)
-    blocks = {name: memoryview(data * (1 + (1 << 18) // len(data))) for name, data in FLOODS.items()}
-    sent = dict.fromkeys(FLOODS, 0)
+    flooders = [Flooder(capped, name) for name in FLOODS]
     for number in range(20):
-        for name, bare in flooders.items():
-            bare.socket.setblocking(False)
-            with pytest.raises(BlockingIOError):
-                while sent[name] < ENOUGH:
-                    sent[name] += bare.socket.send(blocks[name][sent[name] % len(blocks[name]) :])
+        assert all(flooder.pour() for flooder in flooders)
         wire.act(room, "ask")
         wire.answer(room, number)
     assert capped.metric("fkshard_connections") == len(FLOODS) + 1
 
 
-@pytest.mark.parametrize("enforced", [True, False])
-def test_a_flood_is_served_in_turns_and_nothing_more_is_read_meanwhile(enforced):
-    """With the rate limit on, it also rests between turns."""
-    count, upstream = 10_000, Mock()
-    port = Port(Connections(upstream, Settings()), Mock(), shares.Shares(enforced), (), Mock())
+def test_a_flood_is_served_in_turns_and_nothing_more_is_read_meanwhile():
+    count, upstream = 5000, Mock()
+    pool = shares.Shares(time.monotonic(), enforced=False)
+    port = Port(Connections(upstream, Settings()), Mock(), pool, (), Mock())
 
     async def flood(sock):
         connection = WebSocket(port, sock, None)
         transport, _ = await asyncio.get_running_loop().connect_accepted_socket(lambda: connection, sock)
         connection.data_received(request() + frame(FIN | TEXT) * count)
         assert upstream.received.call_count < count and not transport.is_reading()
-        rested = False
-        while not rested and not transport.is_reading():
-            served = upstream.received.call_count
-            for _ in range(3):
-                await asyncio.sleep(0)
-            rested = upstream.received.call_count == served < count
+        while not transport.is_reading():
+            await asyncio.sleep(0)
         transport.abort()
-        return rested
 
     with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
-        assert uvloop.run(flood(server.accept()[0])) == enforced
-    assert (upstream.received.call_count == count) != enforced
+        uvloop.run(flood(server.accept()[0]))
+    assert upstream.received.call_count == count
 
 
 def test_an_oversized_frame_is_refused_and_thrown_away_as_it_comes(capped):
@@ -123,22 +91,26 @@ def test_deep_nesting_and_false_lengths_are_refused(capped, nest):
     assert wire.take("error")["code"] == "bad_message" and wire.request("ping")["op"] == "pong"
 
 
-@pytest.mark.parametrize("flooders", [1, 100])
-def test_all_who_flood_get_about_one_share_of_the_time_between_them(flooders):
-    pool, used = shares.Shares(enforced=True), 0.0
-    due = {shares.Account(0.0): 0.0 for _ in range(flooders)}
-    while (now := due[account := min(due, key=due.get)]) < 2000:
-        pool.wake(account)
-        due[account] = now + 0.02 + pool.charge(account, 0.02, now + 0.02)
-        used += 0.02
-    assert 0.9 * shares.SHARE < used / 2000 < 1.1 * shares.SHARE
+@pytest.mark.parametrize("fresh", [False, True], ids=["one connection", "a new one each time"])
+def test_costly_frames_get_the_common_share_however_they_are_sent(fresh):
+    pool, own, now, used = shares.Shares(0.0, enforced=True), shares.Account(0.0), 0.0, 0.0
+    while now < 100:
+        own = shares.Account(now) if fresh else own
+        if payer := pool.payer(own, 60_000, now):
+            payer.credit -= 0.05
+            used += 0.05
+        now += 0.05
+    assert used / now == pytest.approx(shares.COMMON_SHARE, rel=0.05)
 
 
-def test_a_burst_within_the_share_or_a_stall_of_the_host_rests_nobody():
-    pool, account = shares.Shares(enforced=True), shares.Account(0.0)
-    assert pool.charge(account, shares.plausible(30.0, 200), 0.0) == 0
-    assert [pool.charge(account, 0.04, second) for second in range(1, 9)] == [0] * 8
-    assert shares.Shares(enforced=False).charge(account, 10.0, 9.0) == 0
+def test_a_player_never_waits_in_line_behind_flooders_even_after_a_stall_of_the_host():
+    pool, own = shares.Shares(0.0, enforced=True), shares.Account(0.0)
+    pool.line["flooder"] = None
+    assert pool.payer(own, 60_000, 0.0) is None
+    own.credit -= shares.plausible(30.0, 300)
+    for tenth in range(1000):
+        assert pool.payer(own, 1000, tenth / 10) is own
+        own.credit -= 0.0001
 
 
 def test_those_furthest_behind_are_cut_when_too_much_is_unread_in_all():
