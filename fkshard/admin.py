@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from .wire import values
-from .wire.endpoints import ADMIN_TOKEN_FILE, no_host, read_endpoints
+from .wire.endpoints import ADMIN_TOKEN_FILE, is_running, no_host, read_endpoints
 from .wire.status import (
     CompletionStatus,
     Failure,
@@ -154,7 +154,7 @@ class Admin:
         url, _ = self._find()
         result = self._call("stop", WaitResult, timeout=_seconds(timeout) if wait else 0)
         deadline = time.monotonic() + _EXIT_TIME
-        while _is_running(endpoints["pid"]) if endpoints else _responds(url):
+        while is_running(endpoints["pid"]) if endpoints else _responds(url):
             if time.monotonic() > deadline:
                 raise AdminError("unavailable", f"the host is still there {_EXIT_TIME:g} s after it stopped")
             time.sleep(0.02)
@@ -300,15 +300,6 @@ def _responds(url: str) -> bool:
     try:
         return _request(url, "GET", "/healthz", 1, None, {})[0] == 200
     except (OSError, http.client.HTTPException):
-        return False
-
-
-def _is_running(pid: int) -> bool:
-    """A process that has exited, and that its parent has not waited for, is not."""
-    try:
-        os.kill(pid, 0)
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][:1] != "Z"
-    except OSError:
         return False
 
 

@@ -100,7 +100,7 @@ class Host:
             if commands.stopped is not None and commands.stopped.error is not None:
                 raise HostError(commands.stopped.error)
             log.info(
-                "stopped; %d unfinished rooms are saved, and go on at the next start",
+                "stopped; unfinished rooms that are saved, and go on at the next start: %d",
                 len(router.directory.rooms),
             )
 

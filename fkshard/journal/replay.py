@@ -1,7 +1,7 @@
 """Checked replay: a room is accepted only if everything that it put out comes out the same."""
 
 from ..room.errors import Reject, summary
-from ..room.game import Game
+from ..room.game import Game, unknown_options
 from ..room.output import EVERYONE, Output
 from ..scheduler.tasks import Pool
 from . import digest, records
@@ -27,6 +27,8 @@ class Replay:
             raise Diverged(None, f"the journal's origin is damaged: {error}", damaged=True) from None
         if len(origin.seats) not in game.seats:
             raise Diverged(origin.step, f"{game.name} is no longer a game for {len(origin.seats)} seats")
+        if gone := unknown_options(game, origin.options):
+            raise Diverged(origin.step, f"{game.name} no longer has the option {gone[0]!r}")
         try:
             self.machine = Machine(room, game, origin, pool)
         except (*records.UNREADABLE, IndexError) as error:
@@ -38,6 +40,7 @@ class Replay:
     def advance(self) -> bool:
         """Replay one step. Returns whether there is more to do; raises `Diverged`."""
         if not self._left:
+            self._check_bots()
             self._check_views()
             self.machine.core.replaying = False
             return False
@@ -72,6 +75,13 @@ class Replay:
         machine.refresh_views()
         if machine.error is not None:
             raise Diverged(number, f"the game fails as it starts: {machine.cause}")
+
+    def _check_bots(self) -> None:
+        core = self.machine.core
+        if core.game.bot is None and any(seat._saved.bot or seat._saved.autoplay for seat in core.seats):
+            raise Diverged(
+                self.machine.steps - 1, f"a bot plays here, and {core.game.name} no longer has one"
+            )
 
     def _check_views(self) -> None:
         machine, last = self.machine, self._last

@@ -133,14 +133,20 @@ def announce(game: Game) -> GameInfo:
     )
 
 
+def unknown_options(game: Game, given: Any) -> list[str]:
+    if game.options is None or not isinstance(given, dict):
+        return []
+    known = {field.name for field in dataclasses.fields(game.options)}
+    return [key for key in given if key not in known]
+
+
 def check_options(game: Game, given: dict[str, Any]) -> dict[str, Any]:
     """The options with their defaults filled in, so that equal options look equal."""
     if game.options is None:
         return given
-    known = [field.name for field in dataclasses.fields(game.options)]
-    for key in given:
-        if key not in known:
-            raise BadOptions(f"{game.name} has no option {quoted(key)}{nearest(key, known)}")
+    for key in unknown_options(game, given):
+        known = [field.name for field in dataclasses.fields(game.options)]
+        raise BadOptions(f"{game.name} has no option {quoted(key)}{nearest(key, known)}")
     try:
         options = build_options(game, given)
     except (msgspec.ValidationError, Reject) as error:

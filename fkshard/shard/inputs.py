@@ -76,6 +76,7 @@ def _act(live: Live, item: link.Act, now: float) -> None:
 
 def _resume(live: Live, item: link.Resume, now: float) -> None:
     seat = _seat(live, item)
+    live.rations.take(item.peer, seat._saved.stream, item.after, now)
     live.audience.dismiss(item.peer)
     if seat._saved.offline_since is not None:
         live.step(records.Presence(now, *UNSEALED, int(seat), True))
@@ -107,6 +108,7 @@ def _watch(live: Live, item: link.Watch, now: float) -> None:
     machine = live.machine
     if machine.core.seat_of(item.player) is not None:
         raise Refusal("forbidden", "you have a seat in this room; resume it instead")
+    live.rations.take(item.peer, machine.core.public, item.after, now)
     if not live.audience.watchers:
         try:
             machine.refresh_public_view()

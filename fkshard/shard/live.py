@@ -12,6 +12,7 @@ from ..room.core import OpenCall
 from ..room.errors import Reject
 from ..room.output import Output
 from ..wire import link, values
+from ..wire.backlog import Rations
 from ..wire.messages import Ended, Error, View, Why
 from ..wire.text import printable, printable_lines
 from . import standins
@@ -35,6 +36,7 @@ class Live:
         "records",
         "unstarted",
         "jobs",
+        "rations",
         "_agenda",
         "_sent",
         "_sent_since",
@@ -48,6 +50,7 @@ class Live:
         self.unstarted: list[tuple[int, OpenCall]] = [(0, call) for call in machine.core.calls.values()]
         """Calls, each with the length that the committed journal must have before it starts."""
         self.jobs: list[Job] = []
+        self.rations = Rations()
         self._agenda = standins.Agenda()
         self._sent = 0.0
         self._sent_since = machine.core.now

@@ -2,9 +2,11 @@
 
 import codecs
 import dataclasses
+import filecmp
 import importlib
 import importlib.machinery
 import importlib.util
+import itertools
 import linecache
 import os
 import sys
@@ -58,7 +60,24 @@ def load(code: Code) -> dict[str, Game]:
         for game in found:
             if games.setdefault(game.name, game) is not game:
                 raise LoadError(f"two games are named {game.name!r}; give one of them another name=")
+    _require_distinct_helpers(code)
     return games
+
+
+def _require_distinct_helpers(code: Code) -> None:
+    """A process has one module of each name, so a game could silently get another game's `rules.py`."""
+    named = {os.path.join(code.roots[each.root].path, each.file) for each in code.sources if each.file}
+    roots = [root for root in code.roots if not root.bundled]
+    for module in list(sys.modules.values()):
+        path = getattr(module, "__dict__", {}).get("__file__")
+        for root, other in itertools.permutations(roots, 2):
+            if isinstance(path, str) and path.startswith(root.path + os.sep) and path not in named:
+                name = path.removeprefix(root.path)
+                if os.path.isfile(other.path + name) and not filecmp.cmp(path, other.path + name, False):
+                    raise LoadError(
+                        f"{root.original}{name} and {other.original}{name} differ, and only one can be "
+                        "imported; rename one, or make each game a package"
+                    )
 
 
 def _install(roots: list[Root]) -> type[importlib.machinery.SourceFileLoader]:

@@ -48,6 +48,27 @@ def catch_up(
     return messages
 
 
+class Rations:
+    """One small message can ask for megabytes of backlog, so each connection gets them at a bounded rate."""
+
+    __slots__ = ("_until",)
+    FREE = 64 << 10
+    BYTES_A_SECOND = 2 << 20
+
+    def __init__(self) -> None:
+        self._until: dict[object, float] = {}
+
+    def take(self, who: object, stream: Stream, after: int, now: float) -> None:
+        if stream.size <= self.FREE or after >= stream.seq:
+            return
+        if self._until.get(who, now) > now:
+            raise Refusal("rate_limited", "this connection has just been sent a large backlog; wait a moment")
+        size = sum(map(len, stream.events[after - stream.seq :]))
+        if size > self.FREE:
+            self._until = {other: until for other, until in self._until.items() if until > now}
+            self._until[who] = now + size / self.BYTES_A_SECOND
+
+
 def require_repeat(seat: SavedSeat, ask: int, value: Any) -> None:
     """For an answer to an ask that is not open: refuse it, unless it was accepted lately."""
     for answered, packed in seat.answers:

@@ -1,5 +1,6 @@
-"""How a program on the host's machine finds it: two files in the data folder."""
+"""How a program on the host's machine finds it: a few files in the data folder."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 ENDPOINTS_FILE = "endpoints.json"
 ADMIN_TOKEN_FILE = "admin.token"
+PID_FILE = "pid"
 
 
 def read_endpoints(data: Path) -> dict[str, Any] | None:
@@ -18,5 +20,17 @@ def read_endpoints(data: Path) -> dict[str, Any] | None:
     return endpoints
 
 
+def is_running(pid: int) -> bool:
+    """A process that has exited, and that its parent has not waited for, is not."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][:1] != "Z"
+    except OSError:
+        return False
+
+
 def no_host(where: str | os.PathLike[str]) -> str:
+    with contextlib.suppress(OSError, ValueError):
+        pid = int(Path(where, PID_FILE).read_text())
+        if is_running(pid):
+            return f"the host at {where} (pid {pid}) is starting or stopping; try again shortly"
     return f"no host is running at {where}; start one with `fkshard serve` (in a checkout, `make run`)"

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import inspect
 import math
+import re
 import sys
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ import msgspec
 
 MAX_INT = 2**53 - 1
 MAX_DEPTH = 32
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class NotAValue(TypeError, ValueError):
@@ -68,7 +70,36 @@ def check(value: object, what: str) -> None:
     kind = type(value)
     if kind is str or (kind is int and -MAX_INT <= value <= MAX_INT):  # type: ignore[operator]
         return
-    _walk_from_top(value, what, outgoing=False)
+    if not _is_plainly_a_value(value):
+        _walk_from_top(value, what, outgoing=False)
+
+
+def _is_plainly_a_value(value: object) -> bool:
+    """Level by level and with no copy, as a stranger chooses the size: 60 KB of `[]` took the walk 140 ms."""
+    level: list[Any] = [value]
+    for depth in range(MAX_DEPTH + 1):
+        below: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is list and depth < MAX_DEPTH:
+                below += item
+            elif kind is int:
+                if not -MAX_INT <= item <= MAX_INT:
+                    return False
+            elif kind is dict and depth < MAX_DEPTH:
+                for key, each in item.items():
+                    if type(key) is not str:
+                        return False
+                    below += key, each
+            elif kind is str:
+                if not item.isascii() and _SURROGATE.search(item):
+                    return False
+            elif not (item is None or kind is bool or (kind is float and math.isfinite(item))):
+                return False
+        if not below:
+            break
+        level = below
+    return True
 
 
 def same(a: Any, b: Any) -> bool:

@@ -54,8 +54,9 @@ def _greet(settings: Settings, endpoints: dict[str, Any], shards: "Shards") -> N
     command += [name for name, game in shards.games.items() if game.public][:1]
     if settings.data != Settings.data:
         command += ["--data", settings.data]
+    plural = "s" * (settings.workers > 1)
     print(
-        f"\nfkshard serves {', '.join(shards.games)} on {settings.workers} shards\n"
+        f"\nfkshard serves {', '.join(shards.games)} on {settings.workers} shard{plural}\n"
         f"  players  {endpoints['ws']}\n"
         f"  bots     {endpoints['zmq']}\n"
         f"  admin    {endpoints['admin']}\n"

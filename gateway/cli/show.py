@@ -76,6 +76,7 @@ def fleet(status: FleetStatus) -> RenderableType:
 
 
 def _verdict(command: str, result: WaitResult) -> Text:
+    command = "scaling" if command == "scale" else command
     if result.timed_out:
         return Text(f"The {command} timed out after {result.timeout:g} s.", "yellow")
     return Text(f"The {command} is complete.", "green") if result else Text(f"The {command} failed.", "red")

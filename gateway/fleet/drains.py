@@ -30,6 +30,8 @@ class Drains:
         self._procedures = procedures
         self.waiting: list[str] = []
         """The drains that someone waits for."""
+        self._policies: dict[object, Shard | None] = {}
+        """Their shards, while their `on_timeout` stands. An `undrain` calls that off too."""
         self.hurry = False
         """A stop is not to wait for games any longer."""
 
@@ -50,15 +52,17 @@ class Drains:
         self._close(shard, move)
         # Asked after the door was closed, and answered after all that came through it.
         asked = self._completion.ask()
+        self._policies[token := object()] = shard
         self.waiting.append(operation := "drain" if shard is None else f"drain {shard.name}")
         try:
             completed = await self._until_idle(shard, asked, timeout)
             held = self.held(self._line_of(shard)) if move and shard is not None else []
-            if not completed and policy != "keep" and self._is_closed(shard):
+            if not completed and policy != "keep" and token in self._policies:
                 await self._apply(shard, policy, self._router.world.settings.shard_timeout)
                 await self._until_idle(shard, asked, SHORTEST_WAIT)
         finally:
             self.waiting.remove(operation)
+            self._policies.pop(token, None)
         return self.result(completed, timeout, asked, held, f"a drain of {_called(shard)}")
 
     def undrain(self, shard: Shard | None) -> None:
@@ -69,6 +73,11 @@ class Drains:
             for other in self._supervisor.workers:
                 self._close(other, move=False)
         router.shards.admitting = True
+        for token, drained in list(self._policies.items()):
+            while shard is not None and drained is not None and drained is not shard and drained.successor:
+                drained = drained.successor
+            if shard is None or drained in (None, shard):
+                del self._policies[token]
         for each in self._supervisor.workers if shard is None else [shard]:
             each.drain_on_start = False
             router.moves.stop_emptying(each)
@@ -102,21 +111,25 @@ class Drains:
         if not completed and what is not None:
             message = f"{what} timed out after {timeout:g} s, with {status.pending} pending"
             self._router.world.fail("wait_timeout", message)
+        if completed and self._supervisor.closing and status.parked:
+            return WaitResult(
+                False, False, timeout, status, held, "a stop has parked the rooms that were left"
+            )
         return WaitResult(completed, not completed, timeout, status, held)
 
     def held(self, shards: list[Shard]) -> list[HeldRoom]:
         """The rooms that are still on these shards, and why."""
         found = []
         for shard in shards:
-            nowhere = self._router.moves.target_for(shard) is None
             for room in shard.rooms.values():
                 if room.held is not None:
                     found.append(HeldRoom(room.row.id, shard.name, room.held.reason, room.held.step))
-                elif room.row.pinned:
-                    found.append(HeldRoom(room.row.id, shard.name, "the rollout had --no-move"))
-                elif nowhere or room.calling:
-                    why = "no other shard is serving" if nowhere else "it waits for an outside call"
-                    found.append(HeldRoom(room.row.id, shard.name, why))
+                elif room.row.pinned or shard.to_move is None:
+                    found.append(HeldRoom(room.row.id, shard.name, "--no-move keeps it here"))
+                elif self._router.moves.target_for(shard) is None:
+                    found.append(HeldRoom(room.row.id, shard.name, "no other shard takes rooms"))
+                elif room.calling:
+                    found.append(HeldRoom(room.row.id, shard.name, "it waits for an outside call"))
         return found
 
     def _close(self, shard: Shard | None, move: bool) -> None:
@@ -129,10 +142,6 @@ class Drains:
             if move:
                 self._router.moves.empty(shard)
         self._supervisor.changed()
-
-    def _is_closed(self, shard: Shard | None) -> bool:
-        """An `undrain` during the wait calls the policy off too."""
-        return not self._router.shards.admitting if shard is None else self._line_of(shard)[-1].drain_on_start
 
     def _line_of(self, shard: Shard | None) -> list[Shard]:
         """The shard and, if it has crashed, those that have taken its place."""

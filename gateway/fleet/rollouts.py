@@ -68,6 +68,9 @@ class Rollouts:
         if not change.over:
             state = "running"
             self._router.world.fail("wait_timeout", f"the rollout goes on after its timeout of {timeout:g} s")
+        elif state == "partial":
+            way_out = "roll out mended code, or go back with --to and the release of those shards"
+            change.error = f"{change.error}\nThe shards that were not replaced take no new rooms; {way_out}."
         held = self._drains.held([shard for shard in shards if shard.role is Role.LINGERING])
         return RolloutResult(state, shards.release if state == "unchanged" else release, held, change.error)
 
@@ -79,8 +82,8 @@ class Rollouts:
                     return
             if shard is None:
                 self._drains.undrain(None)
-            else:
-                self._router.placement.retry_parked(shelved=True)
+            elif shard.successor is not None and shard.successor.role is Role.WORKER:
+                self._drains.undrain(shard.successor)
 
         if shard is not None and shard.role is Role.QUARANTINE:
             raise Declined("conflict", f"{shard.name} exits by itself once its suspects are cleared")
@@ -141,7 +144,7 @@ class Rollouts:
         """A shard that has loaded its games and takes no rooms yet, or `None` if it could not."""
         supervisor = self._supervisor
         shard = supervisor.launch(supervisor.free_name(f"{name}-next"), release, Role.CANDIDATE, name)
-        await self._procedures.until(lambda: shard.id in supervisor.announced or shard.life is Life.DEAD)
+        await self._procedures.until(lambda: shard.games or shard.life is Life.DEAD)
         change.error = shard.problem
         return None if shard.life is Life.DEAD else shard
 

@@ -40,7 +40,6 @@ class Supervisor:
         self._unstartable: set[str] = set()
         self._ended_before = 0
         self.beat_every = min(self._world.settings.shard_timeout / 5, 1.0)
-        self.announced: dict[int, list[link.GameInfo]] = {}
         self.leaving: dict[int, Shard] = {}
         """Shards that are out of the fleet, and whose process has not ended yet."""
         self.fatal: str | None = None
@@ -101,7 +100,7 @@ class Supervisor:
         return True
 
     def ready(self, shard: Shard, games: list[link.GameInfo]) -> None:
-        self.announced[shard.id] = games
+        shard.games = {game.name: game for game in games}
         shard.heard_at, shard.missed = self._world.now, 0
         if shard.role is not Role.CANDIDATE:
             self.admit(shard)
@@ -116,7 +115,7 @@ class Supervisor:
         if shard.role is Role.LINGERING:
             router.moves.empty(shard)
         if shard.release == self._shards.release:
-            self._shards.games = {game.name: game for game in self.announced[shard.id]}
+            self._shards.games = shard.games
         self._shards.ask_status(shard)
         if all(worker.is_up for worker in self.workers):
             router.placement.open = True
@@ -197,7 +196,6 @@ class Supervisor:
         if shard.life is not Life.DEAD:
             shard.become(Life.DEAD)
         self._shards.by_id.pop(shard.id, None)
-        self.announced.pop(shard.id, None)
         if not gone:
             self.leaving[shard.id] = shard
 
@@ -210,6 +208,8 @@ class Supervisor:
             if shard.role is Role.QUARANTINE:
                 self._clear_suspects(shard)
             if not shard.load and not shard.unsent and shard.acked == shard.sent and shard.status.idle:
+                if any(other.successor is shard and other.rooms for other in self._shards):
+                    continue  # its forerunner's rooms are still to come
                 if placement.may_need(shard):
                     placement.shards_changed()
                     continue

@@ -5,24 +5,20 @@ import hmac
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
 from fkshard.wire import link, messages, requests
 from fkshard.wire.messages import BOT_SEAT, EMPTY_SEAT, Refusal
 from fkshard.wire.text import nearest, quoted
-from fkshard.wire.values import MAX_INT
+from fkshard.wire.values import pack
 
 from ..routing.forwarding import relay_chat
 from ..routing.sessions import Session
 from ..store.interface import ReadEnded, RoomRow
 from .lobbies import Lobbies, Lobby, final_seats
-from .options import Verdict
+from .options import Verdict, queue_key
 
 ID_LENGTH = 14
 """70 bits, as a private room's id is its invitation."""
 MOST_LOBBIES = 100_000
-
-_sorted = msgspec.msgpack.Encoder(order="sorted").encode
 
 
 class Desk:
@@ -33,7 +29,7 @@ class Desk:
 
     def queue(self, session: Session, request: requests.Queue) -> None:
         def enter(game: link.GameInfo, options: dict[str, Any]) -> None:
-            key = game.name, _sorted(_with_whole_numbers(options))
+            key = queue_key(game.name, options)
             gathering = self._lobbies.queues.get(key, {})
             lobby = next((own for own in self._lobbies.of(session.player) if own.queue == key), None)
             lobby = lobby or next((other for other in gathering if not other.is_full), None)
@@ -49,7 +45,7 @@ class Desk:
         if request.key is None:
             return self._create(session, request, None)
         # The id follows from the key, so the same key finds the same room after any restart.
-        id = spell_id(hmac.digest(self._secret, _sorted([session.player, request.key]), "sha256"))
+        id = spell_id(hmac.digest(self._secret, pack([session.player, request.key]), "sha256"))
 
         def unless_ended(found: Any) -> None:
             if isinstance(found, Exception):
@@ -213,15 +209,6 @@ class Desk:
 
 def spell_id(random: bytes) -> str:
     return base64.b32encode(random).decode().lower()[:ID_LENGTH]
-
-
-def _with_whole_numbers(value: Any) -> Any:
-    """Some languages cannot write 2.0, and others cannot write 2. Their players belong in one queue."""
-    if type(value) is dict:
-        return {key: _with_whole_numbers(item) for key, item in value.items()}
-    if type(value) is list:
-        return [_with_whole_numbers(item) for item in value]
-    return int(value) if type(value) is float and value.is_integer() and abs(value) <= MAX_INT else value
 
 
 def spell_counts(seats: list[int]) -> str:

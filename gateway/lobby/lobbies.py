@@ -9,7 +9,7 @@ from fkshard.wire.messages import BOT_SEAT, EMPTY_SEAT, Outcome, Refusal, SeatIn
 from ..routing.router import Router
 from ..routing.sessions import Session
 from ..store.interface import Drop, RoomRow, Save
-from .options import OptionChecks
+from .options import OptionChecks, Verdict, queue_key
 
 PRIVATE_PATIENCE = 3600.0
 QueueKey = tuple[str, bytes]
@@ -18,7 +18,7 @@ QueueKey = tuple[str, bytes]
 class Lobby:
     """Its seats are the humans in order of arrival, then the empty ones, then the bots."""
 
-    __slots__ = ("row", "queue", "watchers", "expiry", "filling", "grace", "go", "starter")
+    __slots__ = ("row", "queue", "watchers", "expiry", "filling", "grace", "go", "starter", "unchecked")
 
     def __init__(self, row: RoomRow, queue: QueueKey | None = None) -> None:
         self.row = row
@@ -33,6 +33,8 @@ class Lobby:
         """It is to start without waiting to be full."""
         self.starter: tuple[int, Any] | None = None
         """The peer that said `start`, and its `ref`."""
+        self.unchecked = 0
+        """How many verdicts of new code on its options are awaited."""
 
     @property
     def humans(self) -> list[SeatInfo]:
@@ -57,6 +59,7 @@ class Lobbies:
         self.queues: dict[QueueKey, dict[Lobby, None]] = {}
         """Oldest first. Requests wait while a full one cannot start, so only the last has room."""
         self._due: dict[Lobby, None] = {}
+        self._games, self._release = router.shards.games, router.shards.release
 
     def add(self, lobby: Lobby) -> None:
         self.by_id[lobby.row.id] = lobby
@@ -170,17 +173,14 @@ class Lobbies:
         """A lobby that is ready waits while admission is closed, or no shard serves."""
         router = self.router
         self._due.pop(lobby, None)
-        if not (lobby.is_full or lobby.go):
+        if lobby.unchecked or not (lobby.is_full or lobby.go):
             return
         shard = router.shards.least_loaded(router.shards.release)
         if shard is None or not router.shards.admitting or not router.placement.open:
             self._due[lobby] = None
             return
-        game = router.shards.games.get(lobby.row.game)
-        seats = None if game is None else final_seats(lobby, game)
+        seats = final_seats(lobby, shard.games[lobby.row.game]) if lobby.row.game in shard.games else None
         if seats is None:
-            if game is None or lobby.queue is None or len(lobby.row.seats) not in game.seats:
-                self.close(lobby, "aborted")  # new code has no such game, or none for this many
             return  # three are queueing for a game of two or four, and no bot can make up the fourth
         self._forget(lobby)
         lobby.row.seats = seats
@@ -193,8 +193,42 @@ class Lobbies:
         router.placement.start(lobby.row, listeners, shard)
 
     def start_those_due(self) -> None:
+        if self._games != self.router.shards.games or self._release != self.router.shards.release:
+            self._games, self._release = self.router.shards.games, self.router.shards.release
+            for lobby in list(self.by_id.values()) if self._games else ():
+                self._recheck(lobby)
         for lobby in list(self._due):
             self.start_if_due(lobby)
+
+    def _recheck(self, lobby: Lobby) -> None:
+        """New code must take a lobby as it would a new one, or its players are sent away now."""
+        row, game = lobby.row, self._games.get(lobby.row.game)
+        if game is None or len(row.seats) not in game.seats or (BOT_SEAT in row.seats and not game.bots):
+            return self.close(lobby, "aborted")
+        row.watch, row.chat, row.drop_in = game.watch, game.chat, game.drop_in
+
+        def checked(verdict: Verdict) -> None:
+            lobby.unchecked -= 1
+            if self.by_id.get(row.id) is not lobby:
+                return
+            if not isinstance(verdict, Refusal):
+                self._set_options(lobby, verdict)
+            elif verdict.code == "bad_options":
+                return self.close(lobby, "aborted")
+            self.start_if_due(lobby)
+
+        lobby.unchecked += 1
+        try:
+            self.checks.check(game, row.options, checked)
+        except Refusal as refusal:
+            checked(refusal)
+
+    def _set_options(self, lobby: Lobby, options: dict[str, Any]) -> None:
+        lobby.row.options = options
+        if lobby.queue is not None and lobby.queue != (key := queue_key(lobby.row.game, options)):
+            self._leave_queue(lobby)
+            lobby.queue = key
+            self.add(lobby)
 
     def close(self, lobby: Lobby, outcome: Outcome, hearers: list[int] | None = None) -> None:
         router = self.router
@@ -211,6 +245,9 @@ class Lobbies:
         self._due.pop(lobby, None)
         for timer in (lobby.expiry, lobby.filling, *lobby.grace.values()):
             self.router.world.timers.cancel(timer)
+        self._leave_queue(lobby)
+
+    def _leave_queue(self, lobby: Lobby) -> None:
         if lobby.queue is not None:
             del self.queues[lobby.queue][lobby]
             if not self.queues[lobby.queue]:

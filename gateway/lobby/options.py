@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from fkshard.wire import link, values
 from fkshard.wire.messages import Refusal
 
@@ -96,3 +98,18 @@ class OptionChecks:
             return
         while waiting and (verdict := waiting[0].verdict) is not None:
             waiting.popleft().then(verdict)
+
+
+def queue_key(game: str, options: dict[str, Any]) -> tuple[str, bytes]:
+    return game, msgspec.msgpack.encode(_with_whole_numbers(options), order="sorted")
+
+
+def _with_whole_numbers(value: Any) -> Any:
+    """Some languages cannot write 2.0, and others cannot write 2. Their players belong in one queue."""
+    if type(value) is dict:
+        return {key: _with_whole_numbers(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_with_whole_numbers(item) for item in value]
+    return (
+        int(value) if type(value) is float and value.is_integer() and abs(value) <= values.MAX_INT else value
+    )

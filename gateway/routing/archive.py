@@ -1,5 +1,7 @@
 """Answers for rooms that no shard hosts: ended ones from their stored tail, parked ones from a tally."""
 
+import contextlib
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -18,21 +20,35 @@ from .directory import Room
 _decode_tail = msgspec.msgpack.Decoder(Tail).decode
 
 
+@dataclasses.dataclass
+class _Stored:
+    row: RoomRow
+    tail: Tail
+
+
 class Archive:
     def __init__(self, delivery: Delivery) -> None:
         self._delivery = delivery
+        self._asking: dict[str, list[link.PlayerInput]] = {}
+        self._rations = backlog.Rations()
 
     def serve_ended(self, room: str, item: link.PlayerInput) -> None:
-        """Answer an input for a room that has ended, or never was."""
+        """Answer an input for a room that has ended, or never was. Those that come together share a read."""
 
         def answer(found: Any) -> None:
-            try:
-                replies = _replies(room, found, item)
-            except Refusal as refusal:
-                replies = [refusal.reply(item, room)]
-            self._delivery.send(item.peer, *replies)
+            if isinstance(found, tuple):
+                with contextlib.suppress(msgspec.DecodeError, TypeError, UnicodeDecodeError):
+                    found = _Stored(found[0], _decode_tail(found[1]))
+            for each in self._asking.pop(room):
+                try:
+                    replies = _replies(room, found, each, self._rations, self._delivery.world.now)
+                except Refusal as refusal:
+                    replies = [refusal.reply(each, room)]
+                self._delivery.send(each.peer, *replies)
 
-        self._delivery.read(ReadEnded(room), answer)
+        if room not in self._asking:
+            self._delivery.read(ReadEnded(room), answer)
+        self._asking.setdefault(room, []).append(item)
 
     def with_tally(self, room: Room, then: Callable[[Tail], None]) -> None:
         """Find each party's counters. A journal that cannot be read counts as empty."""
@@ -61,19 +77,20 @@ class Archive:
         self.with_tally(room, greet)
 
 
-def _replies(room: str, found: Any, item: link.PlayerInput) -> list[Message]:
+def _replies(
+    room: str, found: Any, item: link.PlayerInput, rations: backlog.Rations, now: float
+) -> list[Message]:
     if found is None:
         raise Refusal("unknown_room", f"there is no room {quoted(room)}")
-    try:
-        row: RoomRow = found[0]
-        tail = _decode_tail(found[1])
-    except (msgspec.DecodeError, TypeError, UnicodeDecodeError):
-        raise Refusal("unavailable", "the room has ended, and what was stored of it cannot be read") from None
+    if not isinstance(found, _Stored):
+        raise Refusal("unavailable", "the room has ended, and what was stored of it cannot be read")
+    row, tail = found.row, found.tail
     assert row.outcome is not None
     ended = Ended(room, row.outcome, row.result)
     if isinstance(item, link.Watch):
         if not row.watch:
             raise Refusal("forbidden", f"{row.game} cannot be watched")
+        rations.take((item.peer, room), tail.public, item.after, now)
         return [*backlog.catch_up(room, row.game, tail, None, item.after, item.ref), ended]
     if isinstance(item, link.Leave):
         return [Left(room, ref=item.ref)]
@@ -83,6 +100,7 @@ def _replies(room: str, found: Any, item: link.PlayerInput) -> list[Message]:
     if seat is None:
         raise Refusal("not_seated", "you have no seat in this room")
     if isinstance(item, link.Resume):
+        rations.take((item.peer, room), tail.seats[seat].stream, item.after, now)
         return [*backlog.catch_up(room, row.game, tail, seat, item.after, item.ref), ended]
     if isinstance(item, link.Answer):
         backlog.require_repeat(tail.seats[seat], item.id, item.value)

@@ -90,6 +90,13 @@ class Room:
         if self.owner is not None:
             self.owner.unsent.append(item)  # type: ignore[arg-type]
 
+    def settle_on(self, shard: Shard) -> None:
+        """From now on it runs on that shard's code."""
+        row, game = self.row, shard.games[self.row.game]
+        row.watch, row.chat, row.drop_in = game.watch, game.chat, game.drop_in
+        if row.release != shard.release:
+            row.release, row.held_from, row.pinned, self.held = shard.release, None, False, None
+
     def seat_of(self, player: str) -> int | None:
         return next((i for i, seat in enumerate(self.row.seats) if seat.occupant == player), None)
 

@@ -16,6 +16,7 @@ from .shards import Life, Role, Shard, Shards
 
 AT_ONCE = 64
 """How many rooms are frozen for a move. Each waits about as long as this many take to replay."""
+CALL_PATIENCE = 2.0
 
 
 class Aim(enum.Enum):
@@ -29,6 +30,7 @@ class Move:
         self._moves = moves
         self.room = room
         self.aim = aim
+        self.began = moves.world.now
         self.frozen_at: int | None = None
         """The room's `steps` when it froze."""
         self.target: Shard | None = None
@@ -71,8 +73,18 @@ class Moves:
                 self.call_off(room)
 
     def is_settled(self, shard: Shard) -> bool:
-        """Whether every room that could move from the shard now has been tried."""
-        if shard.orphans or shard.arriving or any(move.room.owner is shard for move in self.under_way):
+        """Whether every room that could move from the shard now has been tried.
+
+        One in a long call has not, and moves when that returns; but it must not hold up a whole rollout.
+        """
+
+        def is_awaited(move: Move) -> bool:
+            in_a_call = move.room.calling and move.frozen_at is None
+            return move.room.owner is shard and not (
+                in_a_call and self.world.now > move.began + CALL_PATIENCE
+            )
+
+        if shard.orphans or shard.arriving or any(map(is_awaited, self.under_way)):
             return False
         if shard.to_move and self.target_for(shard) is not None:
             return False
@@ -101,16 +113,18 @@ class Moves:
             return self._shards.least_loaded(row.release) or self._shards.least_loaded(
                 row.release, Life.DRAINING
             )
-        return self.target_for(source)
+        target = self.target_for(source)
+        return None if row.pinned and target is not None and target.release != row.release else target
 
     def pump(self) -> None:
         for shard in self._shards.by_id.values():
             while shard.to_move and sum(not m.room.calling for m in self.under_way) < AT_ONCE:
                 room = next(iter(shard.to_move))
-                if self._target(room, shard) is None:
+                target = self._target(room, shard)
+                if target is None and not room.row.pinned:
                     break
                 del shard.to_move[room]
-                if room.move is None or not room.move.is_under_way:
+                if target is not None and (room.move is None or not room.move.is_under_way):
                     self._begin(room, Aim.MOVE)
 
     def park(self, room: Room, patience: float) -> None:
@@ -171,8 +185,7 @@ class Moves:
         del target.arriving[move.epoch]
         move.drop()
         self._directory.revoke(room)
-        if row.release != target.release:
-            row.release, row.held_from, row.pinned = target.release, None, False
+        room.settle_on(target)
         room.held = room.held if row.held_from == self._shards.release else None
         self._directory.assign(room, target, move.epoch)
         self._delivery.write(Save(row))

@@ -169,13 +169,11 @@ class Placement:
             room.timer = world.later(max(left, world.settings.park_limit), give_up)
 
     def accepted(self, room: Room, shard: Shard) -> None:
-        row = room.row
         if self._in_progress.pop(room, None) is not None:
             self._world.counts["recoveries",] += 1
         self._directory.become(room, State.RUNNING)
         room.refused_since, room.placed_at = None, self._world.now
-        if row.release != shard.release:
-            row.release, row.held_from, row.pinned, room.held = shard.release, None, False, None
+        room.settle_on(shard)
 
     def refused(self, room: Room, shard: Shard, news: link.Refused) -> None:
         row = room.row

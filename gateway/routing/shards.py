@@ -70,6 +70,8 @@ class Shard:
         self.role = role
         self.life = Life.STARTING
         self.pid: int | None = None
+        self.games: dict[str, link.GameInfo] = {}
+        """Empty until it has loaded them."""
         self.slate: Sequence[float] = [0.0] * slate.SIZE
         self.problem: str | None = None
         """Why it died, or could not start."""

@@ -6,14 +6,13 @@ import json
 import os
 from pathlib import Path
 
-from fkshard.wire.endpoints import ADMIN_TOKEN_FILE, ENDPOINTS_FILE
+from fkshard.wire.endpoints import ADMIN_TOKEN_FILE, ENDPOINTS_FILE, PID_FILE
 
 from . import schema
 from .interface import StoreError
 
 DATABASE = "fkshard.db"
 RELEASES = "releases"
-HOLDER = "pid"
 
 
 class DataFolder:
@@ -29,7 +28,7 @@ class DataFolder:
             self._lock = os.open(self.path, os.O_RDONLY)
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             schema.inspect(self.database)
-            self._write(HOLDER, str(os.getpid()), 0o600)
+            self._write(PID_FILE, str(os.getpid()), 0o600)
             self.releases.mkdir(mode=0o700, exist_ok=True)
             self.withdraw()
         except BlockingIOError:
@@ -42,7 +41,7 @@ class DataFolder:
 
     def _holder(self) -> str:
         try:
-            return (self.path / HOLDER).read_text(errors="replace").strip()[:20]
+            return (self.path / PID_FILE).read_text(errors="replace").strip()[:20]
         except OSError:
             return "unknown"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.hosts import until
-from tests.ledger import Ledger, source
+from tests.ledger import Gate, Ledger, source
 
 TINY = "from fkshard import game\n@game(seats=1)\nasync def {0}(room):\n    return {1}\n"
 
@@ -117,3 +117,21 @@ def test_a_shard_with_a_thousand_waiting_rooms_has_no_tick(serve):
     before, began = wake_ups(), time.monotonic()
     until(lambda: wake_ups() >= before + 2)
     assert wake_ups() - before <= 2 * (time.monotonic() - began + 1)
+
+
+def test_two_games_cannot_have_different_helpers_of_one_name(make_host):
+    host = make_host(games=["a/game.py", "b/game.py"], workers=1)
+    for name in "ab":
+        (host.folder / name).mkdir()
+        (host.folder / name / "game.py").write_text("import rules\n" + TINY.format(name, "rules.NAME"))
+        (host.folder / name / "rules.py").write_text(f"NAME = {name!r}")
+    assert f"{host.folder}/a/rules.py and {host.folder}/b/rules.py differ" in refusal(host)
+    (host.folder / "b/rules.py").write_text("NAME = 'a'")
+    assert games_of(host.start()) == ["a", "b"]
+
+
+def test_a_command_is_told_that_the_host_is_still_starting(make_host, tmp_path):
+    gate = Gate(tmp_path)
+    host = make_host(source() + f"wait_for('{gate}')").launch()
+    until(lambda: gate.entered)
+    assert f"(pid {host.process.pid}) is starting or stopping" in host.cli("status").stderr

@@ -367,7 +367,7 @@ async def test_one_process_holds_more_sockets_than_zeromq_allows_by_default(host
 def test_the_example_in_the_docs_plays_a_game(host):
     example = re.search(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[1]
     example = example.replace("ws://127.0.0.1:7700/ws", host.ws)
-    done = subprocess.run([sys.executable, "-X", "dev", "-c", example], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-W", "error", "-c", example], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("throws [") and "finished {'winner': " in done.stdout
 

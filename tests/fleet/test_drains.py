@@ -164,7 +164,7 @@ def test_draining_the_only_shard_loses_nothing(serve):
     host = serve(source(), workers=1)
     player = Ledger(host, 1)
     result = host.admin.drain("shard-0", 0)
-    assert [held.reason for held in result.held_rooms] == ["no other shard is serving"]
+    assert [held.reason for held in result.held_rooms] == ["no other shard takes rooms"]
     assert not result.status.admitting
     player.signal_shard()
     assert player.play(1) == 2

@@ -18,7 +18,7 @@ async def dealing(room):
 
 
 def test_a_seat_stands_for_its_index():
-    @game(seats=3)
+    @game(seats=3, bot=lambda ask: None)
     async def facts(room):
         seat = room.seats[0]
         assert (seat, hash(seat), bool(seat), "abc"[seat], f"{seat}") == (0, 0, True, "a", "0")

@@ -1,5 +1,6 @@
 """Limits on rooms, and overload."""
 
+import pytest
 from fkshard_gateway.routing.shards import Lag
 
 from tests.hosts import until
@@ -86,3 +87,17 @@ def test_a_player_cannot_end_a_room_by_filling_its_journal_with_actions(serve):
     error = hog.request("act", room=room, kind="x", data="x" * 3000, n=4)
     assert (error["code"], "limit, 10000 bytes" in error["message"]) == ("invalid_action", True)
     assert other.request("act", room=room, kind="x", data="x" * 3000, n=1)["op"] == "acted"
+
+
+@pytest.mark.parametrize("ended", [False, True])
+def test_a_burst_of_resumes_gets_one_large_backlog_and_not_fifty(serve, ended):
+    host = serve(source(total="'x' * 1_000_000"))
+    player = Ledger(host, 1, 1, 1, 1)
+    if ended:
+        player.finish()
+    player.wire.send_value([{"op": "resume", "room": player.room, "after": 0, "ref": [n]} for n in range(50)])
+    replies = [player.wire.take(ref=[n]) for n in range(50)]
+    assert replies[0]["op"] == "joined"
+    assert [reply.get("code") for reply in replies].count("rate_limited") > 40
+    assert player.wire.request("resume", room=player.room, after=4)["op"] == "joined"
+    assert player.come_back()["op"] == "joined"
