@@ -1,22 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of processes, which must not each compile the source again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-outside lint install
+.PHONY: run test test-long test-outside lint install
 
 ## Serve the bundled games. Pass flags as in: make run ARGS="--workers 4"
 run: .venv/.runtime
 	@$(BIN)/fkshard serve $(ARGS)
 
 test: install
-	$(BIN)/pytest -n 3 --ignore tests/outside $(ARGS)
+	$(PYTEST) -n 3 --ignore tests/outside -m "not long" $(ARGS)
+
+## Drains, crashes, rollouts, crowds, the simulator, and installing from a wheel.
+test-long: install
+	$(PYTEST) -n 3 --ignore tests/outside -m long $(ARGS)
 
 ## The tests that need outside programs. On Debian and Ubuntu it installs them.
 test-outside: install
 	@command -v promtool >/dev/null || { $(SUDO) apt-get update -qq && \
 		$(SUDO) apt-get install -y -qq --no-install-recommends prometheus; }
-	$(BIN)/pytest tests/outside $(ARGS)
+	$(PYTEST) tests/outside $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,7 +1,10 @@
+import pytest
 import uvloop
 
 from tests.audit import SOURCE, audit
 from tests.soak import soak
+
+pytestmark = pytest.mark.long
 
 
 def test_nothing_is_lost_or_repeated_across_drains_rollouts_kills_and_a_freeze(serve):

@@ -11,6 +11,8 @@ import pytest
 
 from tests.hosts import clean_environment
 
+pytestmark = pytest.mark.long
+
 CHECKOUT = Path(__file__).parents[1]
 INSTALLED_AS = {"fkshard": "fkshard", "gateway": "fkshard_gateway"}
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]

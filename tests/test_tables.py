@@ -6,9 +6,13 @@ import random
 import resource
 from collections import Counter, defaultdict
 
+import pytest
+
 from fkshard.client import Ask, Closed, Event, Gap, Rewound, connect
 from fkshard.games.doudizhu.cards import PACK, in_order, without
 from tests.client.relay import FORMS, Relay, encoding_of, in_a_loop
+
+pytestmark = pytest.mark.long
 
 TABLES = 300
 SEED = 20

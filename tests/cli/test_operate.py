@@ -5,8 +5,12 @@ import pty
 import signal
 import subprocess
 
+import pytest
+
 from tests.hosts import FKSHARD, clean_environment
 from tests.ledger import Ledger, line_of, source
+
+pytestmark = pytest.mark.long
 
 NASTY = "[red]\x1b[2J\x9b\nshard-9 \u202e"
 

@@ -9,6 +9,8 @@ import pytest
 from tests.hosts import until
 from tests.ledger import Gate, Ledger, source
 
+pytestmark = pytest.mark.long
+
 TINY = "from fkshard import game\n@game(seats=1)\nasync def {0}(room):\n    return {1}\n"
 
 

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from unittest.mock import Mock
 
+import pytest
 import uvloop
 from fkshard_gateway.edge.connections import Connections
 from fkshard_gateway.edge.listener import Listener
@@ -11,6 +12,8 @@ from fkshard_gateway.settings import Settings
 
 from tests.crowd import Crowd
 from tests.edge.bare import request
+
+pytestmark = pytest.mark.long
 
 TABLES = 1000
 RELAY = """

@@ -10,6 +10,8 @@ from tests.hosts import until
 from tests.protocol.stage import await_states, borrowed, code, players, seqs, shared_host, sit, states
 from tests.wires import Wire
 
+pytestmark = pytest.mark.long
+
 RATE = 20
 
 

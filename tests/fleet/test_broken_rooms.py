@@ -5,6 +5,8 @@ import pytest
 from tests.hosts import Host, until
 from tests.ledger import Ledger, source
 
+pytestmark = pytest.mark.long
+
 BROKEN = """
 import asyncio, ctypes, sys, threading
 

@@ -7,6 +7,8 @@ import pytest
 from tests.hosts import until
 from tests.ledger import Gate, Ledger, source
 
+pytestmark = pytest.mark.long
+
 
 def duel(declared="seats=2, bot=random_bot", fields="goal: int = 3", check="pass", name="duel"):
     return f"""

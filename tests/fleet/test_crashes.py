@@ -9,6 +9,8 @@ import pytest
 from tests.hosts import is_alive, until
 from tests.ledger import Gate, Ledger, line_of, source
 
+pytestmark = pytest.mark.long
+
 WITHOUT_KILLS = """
 from fkshard_gateway.cli import main
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from fkshard.admin import AdminError
 from tests.hosts import is_alive, until
 from tests.ledger import Gate, Ledger, source
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def background():

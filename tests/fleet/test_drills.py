@@ -3,8 +3,12 @@
 import contextlib
 import threading
 
+import pytest
+
 from tests.hosts import until
 from tests.ledger import Gate, Ledger, source
+
+pytestmark = pytest.mark.long
 
 
 def test_a_wait_times_out_and_the_work_still_has_its_effects(serve, tmp_path):

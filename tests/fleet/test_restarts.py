@@ -10,6 +10,8 @@ from tests.hosts import is_alive, until
 from tests.ledger import Gate, Ledger, source
 from tests.wires import FORMS
 
+pytestmark = pytest.mark.long
+
 CHANGED_BY_THE_ENVIRONMENT = source(total="[total, os.environ['MOOD']]")
 
 

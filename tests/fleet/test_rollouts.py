@@ -11,6 +11,8 @@ from fkshard.admin import AdminError
 from tests.hosts import until
 from tests.ledger import Gate, Ledger, source
 
+pytestmark = pytest.mark.long
+
 
 def kept(host):
     return {path.name for path in (host.data / "releases").iterdir()}

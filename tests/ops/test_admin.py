@@ -14,6 +14,8 @@ from fkshard.admin import Admin, AdminError
 from tests.hosts import is_alive, until
 from tests.ledger import Ledger, line_of, source
 
+pytestmark = pytest.mark.long
+
 
 def test_a_wait_serves_whoever_wants_a_default_a_yes_or_no_or_a_diagnosis(serve):
     host = serve(source())

@@ -6,6 +6,8 @@ from fkshard_gateway.routing.shards import Lag
 from tests.hosts import until
 from tests.ledger import Ledger, source
 
+pytestmark = pytest.mark.long
+
 HOG = """
 @game(seats=1)
 async def hog(room):

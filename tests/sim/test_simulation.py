@@ -12,6 +12,8 @@ from tests.sim.__main__ import failure_of
 from tests.sim.clock import Broken
 from tests.sim.run import Sim
 
+pytestmark = pytest.mark.long
+
 SEEDS, PARTS = 300, 6
 
 

@@ -14,6 +14,8 @@ from fkshard.admin import Admin, AdminError
 from tests.ledger import Ledger, source
 from tests.store.opened import Opened, row
 
+pytestmark = pytest.mark.long
+
 
 def finished(host):
     player = Ledger(host)

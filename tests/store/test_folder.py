@@ -14,6 +14,8 @@ from fkshard_gateway.store.schema import FORMAT
 from tests.hosts import FKSHARD, clean_environment, until
 from tests.ledger import Ledger, source
 
+pytestmark = pytest.mark.long
+
 IMPATIENT = """
 from fkshard_gateway import cli
 from fkshard_gateway.fleet import drains
