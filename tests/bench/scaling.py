@@ -7,30 +7,9 @@ import asyncio
 
 import uvloop
 
-from tests.bench.cost import RELAY
+from tests.bench.servers import GAMES
 from tests.bench.usage import cpu_seconds, pids, running_host
 from tests.crowd import Crowd
-
-GAMES = (
-    RELAY
-    + """
-@game(seats=1)
-async def busy(room):
-    async def nap(number):
-        await room.sleep(number / 1e6)
-
-    while True:
-        tasks = await room.seats[0].ask("number", timeout=None)
-        await room.gather(*(nap(number) for number in range(tasks)))
-
-@game(seats=30, name="30")
-async def vote(room):
-    while True:
-        await room.ask_all(room.seats, "number", timeout=None)
-
-crowded = game(seats=300, name="300")(vote.rules)
-"""
-)
 
 
 async def played(host, game, tables, seats, moves, answer=7, spectators=0):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+import time
 from pathlib import Path
 
 from tests.hosts import Host
@@ -22,10 +23,29 @@ def pids(host):
     return {"gateway": [host.process.pid], "shards": [shard.pid for shard in host.shards().values()]}
 
 
+def descendants(pid):
+    parents = {}
+    for each in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            parents[int(each)] = int(_stat(each)[1])
+    found = [pid]
+    for parent in found:
+        found += [child for child in parents if parents[child] == parent]
+    return found[1:]
+
+
 def cpu_seconds(pids):
-    """User and system time, of all threads."""
-    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split() for pid in pids]
-    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+    """User and system time of all threads, past ones too, to the nanosecond."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)  # the id that clock_getcpuclockid gives
+
+
+def system_seconds(pids):
+    """The kernel's part of `cpu_seconds`, which it estimates by sampling."""
+    return sum(int(_stat(pid)[12]) for pid in pids) / os.sysconf("SC_CLK_TCK")
+
+
+def _stat(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
 
 
 def resident_bytes(pids):

@@ -1,0 +1,50 @@
+"""The games that the benchmarks serve on fkshard."""
+
+from fkshard import game
+
+
+@game(seats=3)
+async def relay(room):
+    """One answer in, one event to three seats, and the next ask."""
+    while True:
+        for seat in room.seats:
+            number = await seat.ask("number", timeout=30)
+            room.broadcast("move", {"seat": seat.index, "number": number})
+
+
+def compute(turns):
+    state = 1
+    for _ in range(turns):
+        state = (state * 75 + 74) % 65537
+    return state
+
+
+@game(seats=3)
+async def heavy(room):
+    """The relay, with a fixed amount of arithmetic in each move."""
+    while True:
+        for seat in room.seats:
+            number = await seat.ask("number", timeout=30)
+            compute(room.options["turns"])
+            room.broadcast("move", {"seat": seat.index, "number": number})
+
+
+@game(seats=1)
+async def busy(room):
+    """Each answer starts that many tasks."""
+
+    async def nap(number):
+        await room.sleep(number / 1e6)
+
+    while True:
+        tasks = await room.seats[0].ask("number", timeout=None)
+        await room.gather(*(nap(number) for number in range(tasks)))
+
+
+@game(seats=30, name="30")
+async def vote(room):
+    while True:
+        await room.ask_all(room.seats, "number", timeout=None)
+
+
+crowded = game(seats=300, name="300")(vote.rules)

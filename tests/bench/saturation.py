@@ -1,0 +1,76 @@
+"""What a move and a room cost a server whose players answer at once."""
+
+import asyncio
+import time
+
+from tests.bench.client import Load
+from tests.bench.usage import cpu_seconds, resident_bytes, system_seconds
+
+GAME = 60
+"""Moves in a room that make a game's worth. They also warm the server up."""
+LEAD_IN = 0.5
+"""Seconds for the rooms, which all start at one instant, to fall out of step."""
+
+
+async def cost(start, rooms, seconds, warm_up=GAME):
+    with start() as server, Load(server.dialect) as load:
+        empty = _resident(server)
+        await load.open(rooms)
+        await load.play(warm_up)
+        played = _resident(server)
+        async with load.saturating():
+            await asyncio.sleep(LEAD_IN)
+            figures = await _window(server, load, seconds)
+        for when, sizes in ((f"{warm_up} moves in", played), ("at the end", _resident(server))):
+            grown = {part: (sizes[part] - empty[part]) / rooms / 1000 for part in sizes}
+            figures |= _with_parts(f"KB per room, {when}", grown)
+        return figures
+
+
+async def growth(start, rooms):
+    """Twice as many rooms again, on a server whose heaps and caches have already grown under load."""
+    with start() as server, Load(server.dialect) as load:
+        sizes = [resident_bytes(server.pids)]
+        for count in (rooms, 2 * rooms):
+            await load.play(GAME, await load.open(count))
+            sizes.append(resident_bytes(server.pids))
+        return {
+            "MB, empty": sizes[0] / 1e6,
+            f"MB, {rooms} rooms": sizes[1] / 1e6,
+            f"MB, {3 * rooms} rooms": sizes[2] / 1e6,
+            "KB per further room": (sizes[2] - sizes[1]) / (2 * rooms) / 1000,
+        }
+
+
+async def _window(server, load, seconds):
+    def read():
+        reading = {"moves": load.moves, "time": time.monotonic(), "client": time.process_time()}
+        for part, pids in server.parts.items():
+            reading |= {part: cpu_seconds(pids), (part, "system"): system_seconds(pids)}
+        return reading
+
+    before = read()
+    await asyncio.sleep(seconds)
+    used = {name: value - before[name] for name, value in read().items()}
+    each = {name: value / used["moves"] * 1e6 for name, value in used.items()}
+    cpu = sum(used[part] for part in server.parts)
+    figures = {"moves per CPU-second": used["moves"] / cpu, "µs per move": cpu / used["moves"] * 1e6}
+    for part in server.parts:
+        system = each[part, "system"]
+        if len(server.parts) > 1:
+            figures[f"µs per move: {part}"] = each[part]
+        figures |= {f"µs per move: {part}, user": each[part] - system, f"µs per move: {part}, system": system}
+    return figures | {
+        "moves per second": used["moves"] / used["time"],
+        "cores busy": cpu / used["time"],
+        "client's µs per move": each["client"],
+    }
+
+
+def _resident(server):
+    return {part: resident_bytes(pids) for part, pids in server.parts.items()}
+
+
+def _with_parts(name, parts):
+    shares = {f"{name}: {part}": value for part, value in parts.items() if len(parts) > 1}
+    return {name: sum(parts.values())} | shares
