@@ -24,6 +24,11 @@ test-outside: install
 		$(SUDO) apt-get install -y -qq --no-install-recommends prometheus; }
 	$(PYTEST) tests/outside $(ARGS)
 
+## Compare with Colyseus and plain websockets, in about ten minutes. For more: make bench ARGS=--help
+.PHONY: bench
+bench: install
+	$(BIN)/python -m tests.bench $(ARGS)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

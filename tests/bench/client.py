@@ -1,7 +1,6 @@
 """The load client: plays the relay game in many rooms, and checks that every move really happens."""
 
 import asyncio
-import contextlib
 import gc
 import math
 import time
@@ -21,6 +20,7 @@ class Load:
     """Rooms on one server. Their seats answer only when one of the methods here lets them."""
 
     def __init__(self, dialect):
+        self.patience = PATIENCE
         self.dialect, self.rooms, self.seats, self.faults = dialect, [], [], []
         self.moves = 0
         """Answers that have led to the next ask."""
@@ -50,19 +50,18 @@ class Load:
             room.allow(room.answered + moves)
         await self.settle()
 
-    @contextlib.asynccontextmanager
-    async def saturating(self):
-        """Meanwhile every ask is answered at once."""
+    async def saturate(self, seconds):
+        """Answer every ask at once, for so long."""
         for room in self.rooms:
             room.allow(math.inf)
-        yield
+        await asyncio.sleep(seconds)
         for room in self.rooms:
             room.allow(room.answered)
         await self.settle()
 
-    async def settle(self, patience=PATIENCE):
+    async def settle(self):
         """Wait until every allowed answer is made, and every seat has had every event."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + self.patience
         for room in self.rooms:
             while not self.faults and not room.is_settled():
                 if time.monotonic() > deadline:

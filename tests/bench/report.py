@@ -20,11 +20,11 @@ def table(rows):
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
 
 
-def figures(title, variants):
+def figures(variants):
     """`variants` has a list of rounds for each column, and a round has a value for each figure."""
     names = dict.fromkeys(name for rounds in variants.values() for each in rounds for name in each)
     rows = [
         [name, *(spread([each[name] for each in rounds if name in each]) for rounds in variants.values())]
         for name in names
     ]
-    return table([[title, *variants], *rows])
+    return table([["", *variants], *rows])

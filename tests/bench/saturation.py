@@ -1,6 +1,6 @@
 """What a move and a room cost a server whose players answer at once."""
 
-import asyncio
+import os
 import time
 
 from tests.bench.client import Load
@@ -8,23 +8,26 @@ from tests.bench.usage import cpu_seconds, resident_bytes, system_seconds
 
 GAME = 60
 """Moves in a room that make a game's worth. They also warm the server up."""
-LEAD_IN = 0.5
-"""Seconds for the rooms, which all start at one instant, to fall out of step."""
 
 
-async def cost(start, rooms, seconds, warm_up=GAME):
+async def cost(start, rooms, seconds):
     with start() as server, Load(server.dialect) as load:
         empty = _resident(server)
         await load.open(rooms)
-        await load.play(warm_up)
+        await load.play(GAME)
         played = _resident(server)
-        async with load.saturating():
-            await asyncio.sleep(LEAD_IN)
-            figures = await _window(server, load, seconds)
-        for when, sizes in ((f"{warm_up} moves in", played), ("at the end", _resident(server))):
+        figures = await _window(server, load, seconds)
+        for when, sizes in ((f"{GAME} moves in", played), ("at the end", _resident(server))):
             grown = {part: (sizes[part] - empty[part]) / rooms / 1000 for part in sizes}
             figures |= _with_parts(f"KB per room, {when}", grown)
         return figures
+
+
+async def speed(start, rooms, seconds, warm_up):
+    with start() as server, Load(server.dialect) as load:
+        await load.open(rooms)
+        await load.play(warm_up)
+        return await _window(server, load, seconds)
 
 
 async def growth(start, rooms):
@@ -43,27 +46,33 @@ async def growth(start, rooms):
 
 
 async def _window(server, load, seconds):
+    """It starts and ends with the server at rest, so no move is counted apart from its cost."""
+
     def read():
-        reading = {"moves": load.moves, "time": time.monotonic(), "client": time.process_time()}
-        for part, pids in server.parts.items():
+        reading = {"moves": load.moves, "time": time.monotonic()}
+        for part, pids in (server.parts | {"client": [os.getpid()]}).items():
             reading |= {part: cpu_seconds(pids), (part, "system"): system_seconds(pids)}
         return reading
 
     before = read()
-    await asyncio.sleep(seconds)
+    await load.saturate(seconds)
     used = {name: value - before[name] for name, value in read().items()}
     each = {name: value / used["moves"] * 1e6 for name, value in used.items()}
     cpu = sum(used[part] for part in server.parts)
-    figures = {"moves per CPU-second": used["moves"] / cpu, "µs per move": cpu / used["moves"] * 1e6}
-    for part in server.parts:
-        system = each[part, "system"]
-        if len(server.parts) > 1:
-            figures[f"µs per move: {part}"] = each[part]
-        figures |= {f"µs per move: {part}, user": each[part] - system, f"µs per move: {part}, system": system}
+    figures = {"moves per CPU-second": used["moves"] / cpu}
+    splits = {"µs per move": list(server.parts)}
+    if len(server.parts) > 1:
+        splits |= {f"µs per move: {part}": [part] for part in server.parts}
+    for name, parts in splits.items():
+        total, system = sum(each[part] for part in parts), sum(each[part, "system"] for part in parts)
+        figures |= {name: total, f"{name}, user": total - system, f"{name}, system": system}
+    if "gateway" in used:
+        figures["moves per gateway CPU-second"] = used["moves"] / used["gateway"]
     return figures | {
         "moves per second": used["moves"] / used["time"],
         "cores busy": cpu / used["time"],
         "client's µs per move": each["client"],
+        "client's µs per move, user": each["client"] - each["client", "system"],
     }
 
 

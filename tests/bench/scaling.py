@@ -1,11 +1,6 @@
-"""Whether ten times the load costs ten times the CPU, and not more.
-
-python -m tests.bench.scaling
-"""
+"""Whether ten times the load costs ten times the CPU, and not more."""
 
 import asyncio
-
-import uvloop
 
 from tests.bench.servers import GAMES
 from tests.bench.usage import cpu_seconds, pids, running_host
@@ -36,17 +31,9 @@ LOADS = {
 }
 
 
-def main():
-    for name, load in LOADS.items():
-        costs = []
-        for times in (1, 10):
-            with running_host(GAMES) as host:
-                costs.append(uvloop.run(load(host, times)))
-        print(
-            f"{name}: {costs[0]:.2f} s; ten times that costs {costs[1] / costs[0]:.1f} times as much",
-            flush=True,
-        )
-
-
-if __name__ == "__main__":
-    main()
+async def tenfold(load):
+    costs = []
+    for times in (1, 10):
+        with running_host(GAMES) as host:
+            costs.append(await load(host, times))
+    return {"CPU seconds": costs[0], "times as much at ten times the load": costs[1] / costs[0]}

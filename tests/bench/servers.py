@@ -4,15 +4,21 @@ import contextlib
 import os
 import subprocess
 import sys
+import time
+import timeit
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from statistics import median
 
-from tests.bench import dialects
+from tests.bench import dialects, games
 from tests.bench.peers import install
 from tests.bench.usage import descendants, running_host
 
-GAMES = Path(__file__).with_name("games.py").read_text()
+GAMES = Path(games.__file__).read_text()
+AS_SHIPPED = {"workers": "", "bot_delay": ""}
+"""An empty variable counts as not set, which undoes what the tests' hosts change."""
+HEAVY_MOVE = 0.003
 
 
 @dataclass
@@ -33,9 +39,25 @@ def host_parts(host):
 
 @contextlib.contextmanager
 def fkshard(form="json", game="relay", options=None, **settings):
-    """An empty variable counts as not set, which undoes what the tests' hosts change."""
-    with running_host(GAMES, **{"workers": "", "bot_delay": ""} | settings) as host:
+    with running_host(GAMES, **AS_SHIPPED | settings) as host:
         yield Server(dialects.Fkshard(host.ws, form, game, options), host_parts(host))
+
+
+def storeless():
+    """`-P` keeps this folder's modules from hiding the game file."""
+    return fkshard(program=[sys.executable, "-P", str(Path(__file__).with_name("storeless.py"))])
+
+
+def heavy(workers):
+    return fkshard(game="heavy", options={"turns": _heavy_turns()}, workers=workers)
+
+
+@cache
+def _heavy_turns():
+    """How much arithmetic takes `HEAVY_MOVE` here. It is found once, so that all hosts do the same work."""
+    turns = 50_000
+    times = timeit.repeat(partial(games.compute, turns), timer=time.process_time, number=1, repeat=50)
+    return round(turns * HEAVY_MOVE / median(times))
 
 
 @contextlib.contextmanager

@@ -30,6 +30,7 @@ def colyseus():
 
 
 def versions():
+    colyseus()
     core = json.loads((COLYSEUS / "node_modules/@colyseus/core/package.json").read_text())
     return {"Colyseus": core["version"], "Node": _version(_node())}
 

@@ -1,0 +1,101 @@
+"""Every measure: what it compares, at what size, and how often."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from tests.bench import in_process, latency, pauses, saturation, scaling, servers, tables
+from tests.bench.servers import CONTESTANTS
+
+RATE = 3000
+
+
+@dataclass(frozen=True)
+class Measure:
+    about: str
+    variants: dict[str, object]
+    trial: Callable
+    """Takes one of `variants` and this measure, and gives one round's figures. It may be `async`."""
+    rounds: int = 3
+    rooms: int = 1000
+    seconds: float = 5
+
+
+def _saturated(start, size):
+    return saturation.cost(start, size.rooms, size.seconds)
+
+
+def _paced(start, size):
+    return latency.paced(start, size.rooms, size.seconds, RATE)
+
+
+_RIVALS = {name: CONTESTANTS[name] for name in ("fkshard", "colyseus")}
+_STORES = {
+    "fkshard": servers.fkshard,
+    "no-store": servers.storeless,
+    "sync=full": partial(servers.fkshard, sync="full"),
+}
+
+TARGETS = {
+    "cpu": Measure("{rooms:,} rooms at saturation", CONTESTANTS, _saturated, seconds=4),
+    "memory": Measure(
+        "{rooms:,} rooms, and then twice as many more",
+        _RIVALS,
+        lambda start, size: saturation.growth(start, size.rooms),
+    ),
+    "latency": Measure(f"answer to next ask, at {RATE:,} moves a second", _RIVALS, _paced, seconds=8),
+    "shards": Measure(
+        "a game that computes 3 ms a move",
+        {"one": partial(servers.heavy, 1), "two": partial(servers.heavy, 2)},
+        lambda start, size: saturation.speed(start, size.rooms, size.seconds, warm_up=2),
+        rooms=60,
+        seconds=4,
+    ),
+    "rooms": Measure(
+        "{rooms:,} rooms (many) against a tenth of that (few)",
+        {"few": 10, "many": 1},
+        lambda part, size: saturation.speed(servers.fkshard, size.rooms // part, size.seconds, warm_up=6),
+        rooms=5000,
+        seconds=4,
+    ),
+    "tables": Measure(
+        "{rooms:,} Dou Dizhu tables in play",
+        {"fkshard": tables.in_play},
+        lambda trial, size: trial(size.rooms, size.seconds),
+        rounds=1,
+        rooms=5000,
+    ),
+}
+
+ALSO = {
+    "variants": Measure(
+        "the store and the encoding, {rooms:,} rooms at saturation",
+        _STORES | {"fkshard-msgpack": CONTESTANTS["fkshard-msgpack"]},
+        lambda start, size: saturation.speed(start, size.rooms, size.seconds, warm_up=10),
+        seconds=3,
+    ),
+    "store-latency": Measure(f"the store, at {RATE:,} moves a second", _STORES, _paced, rounds=2, seconds=4),
+    "pool": Measure(
+        "the task pool", {"pool": True, "none": False}, lambda pooled, _: in_process.tasks(pooled), rounds=9
+    ),
+    "rules": Measure(
+        "a room's hold on Dou Dizhu's tables",
+        {"shared": in_process.shared, "overlay": in_process.overlaid, "copy": in_process.copied},
+        lambda take, _: in_process.rules(take),
+    ),
+    "replay": Measure(
+        "checked replay",
+        {"relay": in_process.replay_relay, "doudizhu": in_process.replay_doudizhu},
+        lambda trial, _: trial(),
+    ),
+    "pauses": Measure(
+        "a shard with {rooms:,} Dou Dizhu tables goes",
+        {"drain": pauses.drain, "kill": pauses.kill},
+        lambda disturb, size: pauses.pause(disturb, size.rooms),
+        rounds=1,
+    ),
+    "scaling": Measure("ten times the load", scaling.LOADS, lambda load, _: scaling.tenfold(load), rounds=1),
+}
+
+MEASURES = TARGETS | ALSO
+GROUPS = {"targets": TARGETS, "also": ALSO}
