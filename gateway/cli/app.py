@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from . import operate, serve
+from .load import load
 from .play import play
 
 app = typer.Typer(
@@ -31,5 +32,6 @@ def _options(
 
 app.command()(serve.serve)
 app.command()(play)
+app.command()(load)
 for command in operate.COMMANDS:
     app.command(rich_help_panel="Operating a running host")(command)

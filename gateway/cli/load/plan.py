@@ -1,0 +1,81 @@
+"""What the flags ask for, and what that comes to for one of the host's games."""
+
+import dataclasses
+import math
+from typing import Any
+
+from fkshard.wire import values
+from fkshard.wire.messages import ListedGame
+from fkshard.wire.text import nearest, quoted
+
+from ..locate import FAILED, WRONG_USAGE
+from ..play.wording import either, typed_value
+
+
+class CannotLoad(Exception):
+    """The test cannot begin, or cannot go on."""
+
+    def __init__(self, code: str, message: str, status: int = FAILED) -> None:
+        super().__init__(message)
+        self.code = code
+        self.status = status
+
+
+@dataclasses.dataclass(frozen=True)
+class Seating:
+    game: str
+    options: dict[str, Any]
+    seats: int
+    tables: int
+
+    @property
+    def players(self) -> int:
+        return self.seats * self.tables
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    game: str | None
+    players: int
+    duration: float
+    ramp: float
+    think: float
+    seats: int | None
+    options: list[str]
+    bot: str | None
+
+    def choose(self, games: list[ListedGame]) -> ListedGame:
+        names = [game.name for game in games]
+        if not games:
+            raise CannotLoad("unknown_game", "this host has no game that players may start")
+        if self.game in names:
+            return games[names.index(self.game)]
+        if self.game is not None:
+            hint = nearest(self.game, names) or f"; this host has {either(names, 'and')}"
+            raise CannotLoad("unknown_game", f"there is no game {quoted(self.game)}{hint}")
+        if len(games) > 1:
+            raise CannotLoad("unknown_game", f"name the game to play: {either(names)}", WRONG_USAGE)
+        return games[0]
+
+    def seating(self, game: ListedGame) -> Seating:
+        seats = self.seats or game.seats[-1]
+        if seats not in game.seats:
+            sizes = either(game.seats) if len(game.seats) < 9 else f"{game.seats[0]} to {game.seats[-1]}"
+            raise CannotLoad("bad_options", f"--seats is {seats}; {game.name} takes {sizes}", WRONG_USAGE)
+        options = dict(_option(game, option) for option in self.options)
+        return Seating(game.name, options, seats, math.ceil(self.players / seats))
+
+
+def _option(game: ListedGame, option: str) -> tuple[str, Any]:
+    name, equals, text = option.partition("=")
+    if not equals:
+        problem = f"the option {quoted(option)} has no value; write NAME=VALUE"
+        raise CannotLoad("bad_options", problem, WRONG_USAGE)
+    if game.schema is not None and name.replace("-", "_") in game.schema.get("properties", game.options):
+        name = name.replace("-", "_")
+    value = text if isinstance(game.options.get(name), str) else typed_value(text)
+    try:
+        values.check({name: value}, "options")
+    except values.NotAValue as error:
+        raise CannotLoad("bad_options", str(error), WRONG_USAGE) from None
+    return name, value
