@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import gc
 import inspect
 import json
 import resource
@@ -59,6 +60,7 @@ def take(name, measure):
     variants, order = {column: [] for column in measure.variants}, list(measure.variants)
     for round in range(1, measure.rounds + 1):
         for column in order:
+            gc.collect()  # or this round would pay for the last one's garbage
             began = time.monotonic()
             figures = measure.trial(measure.variants[column], measure)
             variants[column].append(uvloop.run(figures) if inspect.iscoroutine(figures) else figures)

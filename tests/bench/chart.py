@@ -5,12 +5,14 @@ from statistics import median
 
 from tests.bench.measures import RATE
 from tests.bench.report import number
+from tests.bench.saturation import MEMORY
 from tests.bench.targets import values
 
 NAMES = {"fkshard": "fkshard", "colyseus": "Colyseus", "websockets": "websockets"}
 PANELS = [
     ("Moves per server CPU-second", "{rooms:,} rooms; more is better", "cpu", "moves per CPU-second"),
-    ("KB per added room", "with three connections; less is better", "memory", "KB per further room"),
+    ("KB per room, with its connections", "the first {rooms:,}; less is better", "cpu", MEMORY),
+    ("KB per further room", "past {rooms:,} rooms; less is better", "memory", "KB per further room"),
     ("p99 from answer to next ask, ms", f"at {RATE:,} moves a second; less is better", "latency", "p99, ms"),
 ]
 NOTE = "fkshard stores every move, and the others store nothing. Bars are medians; lines span the rounds."

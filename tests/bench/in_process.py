@@ -86,7 +86,9 @@ def rules(take):
 
 
 def _traced_bytes():
-    gc.collect()  # it also empties the free lists, whose reuse is not traced
+    """Collecting also empties the free lists, whose reuse is not traced. Closed coroutines take two goes."""
+    gc.collect()
+    gc.collect()
     return tracemalloc.get_traced_memory()[0]
 
 

@@ -7,11 +7,12 @@ that could not be sent because their ask had not come.
 import asyncio
 import contextlib
 import ctypes
+import operator
 import os
 import time
 
 from tests.bench.client import Load
-from tests.bench.usage import cpu_seconds
+from tests.bench.usage import cpu_seconds, machine_seconds
 
 WARM_UP = 30
 """Moves in each room, at full speed."""
@@ -25,9 +26,13 @@ async def paced(start, rooms, seconds, rate):
         await load.open(rooms)
         await load.play(WARM_UP)
         await Timetable(load, rate, LEAD_IN).run()
-        timetable, before = Timetable(load, rate, seconds), cpu_seconds(server.pids)
+
+        def read():
+            return cpu_seconds(server.pids), machine_seconds() - time.process_time()
+
+        timetable, before = Timetable(load, rate, seconds), read()
         await timetable.run()
-        cpu = cpu_seconds(server.pids) - before
+        cpu, all_but_client = map(operator.sub, read(), before)
     waits = timetable.waits
     return {
         "p50, ms": percentile(waits, 50) * 1e3,
@@ -36,6 +41,7 @@ async def paced(start, rooms, seconds, rate):
         "longest, ms": max(waits) * 1e3,
         "p99 of the client's own lateness, ms": percentile(timetable.lateness, 99) * 1e3,
         "µs per move": cpu / len(waits) * 1e6,
+        "cores lost to other work": max(all_but_client - cpu, 0) / seconds,
     }
 
 

@@ -42,6 +42,7 @@ TARGETS = {
         "{rooms:,} rooms, and then twice as many more",
         _RIVALS,
         lambda start, size: saturation.growth(start, size.rooms),
+        rounds=2,
     ),
     "latency": Measure(f"answer to next ask, at {RATE:,} moves a second", _RIVALS, _paced, seconds=8),
     "shards": Measure(
@@ -94,8 +95,11 @@ ALSO = {
         lambda disturb, size: pauses.pause(disturb, size.rooms),
         rounds=1,
     ),
+}
+
+SCALING = {
     "scaling": Measure("ten times the load", scaling.LOADS, lambda load, _: scaling.tenfold(load), rounds=1),
 }
 
-MEASURES = TARGETS | ALSO
-GROUPS = {"targets": TARGETS, "also": ALSO}
+MEASURES = TARGETS | ALSO | SCALING
+GROUPS = {"targets": TARGETS, "also": ALSO, "scaling": SCALING}

@@ -4,10 +4,11 @@ import os
 import time
 
 from tests.bench.client import Load
-from tests.bench.usage import cpu_seconds, resident_bytes, system_seconds
+from tests.bench.usage import cpu_seconds, machine_seconds, resident_bytes, system_seconds
 
 GAME = 60
 """Moves in a room that make a game's worth. They also warm the server up."""
+MEMORY = f"KB per room, {GAME} moves in"
 
 
 async def cost(start, rooms, seconds):
@@ -17,9 +18,9 @@ async def cost(start, rooms, seconds):
         await load.play(GAME)
         played = _resident(server)
         figures = await _window(server, load, seconds)
-        for when, sizes in ((f"{GAME} moves in", played), ("at the end", _resident(server))):
+        for name, sizes in ((MEMORY, played), ("KB per room, at the end", _resident(server))):
             grown = {part: (sizes[part] - empty[part]) / rooms / 1000 for part in sizes}
-            figures |= _with_parts(f"KB per room, {when}", grown)
+            figures |= _with_parts(name, grown)
         return figures
 
 
@@ -34,9 +35,14 @@ async def growth(start, rooms):
     """Twice as many rooms again, on a server whose heaps and caches have already grown under load."""
     with start() as server, Load(server.dialect) as load:
         sizes = [resident_bytes(server.pids)]
-        for count in (rooms, 2 * rooms):
-            await load.play(GAME, await load.open(count))
-            sizes.append(resident_bytes(server.pids))
+        first = await load.open(rooms)
+        await load.play(GAME)
+        sizes.append(resident_bytes(server.pids))
+        further = await load.open(2 * rooms)
+        for _ in range(3):
+            await load.play(1, first)  # or their asks would time out on a slow machine
+            await load.play(GAME // 3, further)
+        sizes.append(resident_bytes(server.pids))
         return {
             "MB, empty": sizes[0] / 1e6,
             f"MB, {rooms} rooms": sizes[1] / 1e6,
@@ -49,7 +55,7 @@ async def _window(server, load, seconds):
     """It starts and ends with the server at rest, so no move is counted apart from its cost."""
 
     def read():
-        reading = {"moves": load.moves, "time": time.monotonic()}
+        reading = {"moves": load.moves, "time": time.monotonic(), "machine": machine_seconds()}
         for part, pids in (server.parts | {"client": [os.getpid()]}).items():
             reading |= {part: cpu_seconds(pids), (part, "system"): system_seconds(pids)}
         return reading
@@ -71,6 +77,7 @@ async def _window(server, load, seconds):
     return figures | {
         "moves per second": used["moves"] / used["time"],
         "cores busy": cpu / used["time"],
+        "cores lost to other work": max(used["machine"] - cpu - used["client"], 0) / used["time"],
         "client's µs per move": each["client"],
         "client's µs per move, user": each["client"] - each["client", "system"],
     }

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from tests.bench.report import number, spread, table
-from tests.bench.saturation import GAME
+from tests.bench.saturation import MEMORY
 
 
 def values(results, measure, variant, figure):
@@ -45,7 +45,7 @@ _MOVES = "Moves per CPU-second, {rooms:,} rooms", "cpu", "moves per CPU-second"
 TARGETS = [
     Target(*_MOVES, least=1.3),
     Target(*_MOVES, against="websockets", least=2),
-    Target("KB per added room, from none to {rooms:,}", "cpu", f"KB per room, {GAME} moves in", most=0.5),
+    Target("KB per added room, from none to {rooms:,}", "cpu", MEMORY, most=0.5),
     Target("KB per added room, past {rooms:,}", "memory", "KB per further room", most=0.5),
     Target("p99 in ms, answer to next ask", "latency", "p99, ms", most=2),
     Target(

@@ -44,6 +44,12 @@ def system_seconds(pids):
     return sum(int(_stat(pid)[12]) for pid in pids) / os.sysconf("SC_CLK_TCK")
 
 
+def machine_seconds():
+    """The CPU time of the whole machine, with what a hypervisor has taken from it."""
+    user, nice, system, _, _, *rest = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return (user + nice + system + sum(rest)) / os.sysconf("SC_CLK_TCK")
+
+
 def _stat(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
 
