@@ -6,16 +6,16 @@ from typing import Any
 from ..room.core import Core
 from ..room.errors import authors_traceback, is_authors, summary
 from ..room.game import Game
-from ..room.output import EVERYONE, Output
+from ..room.output import EVERYONE, Output, Sent
 from ..room.room import Room
 from ..room.seat import Seat
 from ..scheduler.tasks import FOREIGN_AWAIT, Pool, Task, frames
 from ..wire import backlog, values
 from ..wire.messages import Outcome
-from ..wire.saved import ANSWERS_KEPT, Origin, Stream, Tail
+from ..wire.saved import Origin, Stream, Tail
 from . import digest, records
 
-Outputs = list[tuple[Output, int, bytes, Any]]
+Outputs = list[Output]
 MAX_RESTARTS = 100
 RECORD_BYTES = 30
 
@@ -25,6 +25,10 @@ class Stage(enum.Enum):
     PLAYING = enum.auto()
     AT_CHECKPOINT = enum.auto()
     ENDED = enum.auto()
+
+
+PLAYING = Stage.PLAYING
+"""For the hot path: before Python 3.12, looking up an enum's member costs as much as three calls."""
 
 
 class Mismatch(Exception):
@@ -67,12 +71,15 @@ class Machine:
         core = self.core
         before, core.now = core.now, step.now
         try:
-            self._feed(step)
+            if type(step) is records.Answer and self.stage is PLAYING:
+                self._answer(step)
+            else:
+                self._feed(step)
         except BaseException:
             core.now = before
             raise
         self.steps += 1
-        if self.stage is Stage.PLAYING:
+        if self.stage is PLAYING:
             self._run()
         outputs, core.outputs = core.outputs, []
         self.output_bytes, core.output_bytes = core.output_bytes, 0
@@ -80,11 +87,9 @@ class Machine:
 
     def _feed(self, step: records.Step) -> None:
         core = self.core
-        if self.stage is not Stage.PLAYING or type(step) is records.Start:
+        if self.stage is not PLAYING or type(step) is records.Start:
             self._require_first(step)
         match step:
-            case records.Answer():
-                self._answer(step)
             case records.Wake():
                 _find(core.sleeps, step.sleep, "waiting for that timer").wake()
                 del core.sleeps[step.sleep]
@@ -118,13 +123,12 @@ class Machine:
             raise Mismatch("the journal's records are out of order")
 
     def _answer(self, step: records.Answer) -> None:
-        ask = _find(self.core.asks, (step.seat, step.ask), "asking that")
+        ask = self.core.asks.get((step.seat, step.ask))
+        if ask is None:
+            raise Mismatch("the game is not asking that")
         answer = ask.examine(values.unpack(step.value))
         if step.why == "answered":
-            answers = ask.seat._saved.answers
-            answers.append((step.ask, step.value))
-            if len(answers) > ANSWERS_KEPT:
-                del answers[0]
+            backlog.remember_answer(ask.seat._saved, step.ask, step.value)
         ask.settle(answer, step.why)
 
     def _change_seat(self, seat: Seat, step: records.Presence | records.Autoplay) -> None:
@@ -188,10 +192,12 @@ class Machine:
 
     def seal(self, step: records.Step, outputs: Outputs) -> None:
         """Write a live step's digests into its record, once the views are fresh."""
-        core = self.core
-        step.digest = digest.of_outputs(outputs, self.stage is Stage.PLAYING)
-        step.sent = [int(seat) for kind, seat, _, _ in outputs if kind is Output.EVENT]
-        if core.view is not None:
+        step.digest = digest.of_outputs(outputs, self.stage is PLAYING)
+        step.sent = sent = []
+        for output in outputs:
+            if type(output) is Sent:
+                sent.append(output.seat)
+        if self.core.view is not None:
             step.views, step.public_view = self.view_digests()
 
     def view_digests(self) -> tuple[int, int | None]:
@@ -204,13 +210,12 @@ class Machine:
     def remember(self, outputs: Outputs) -> None:
         """Add a replayed step's events to the backlogs. Live, that is done as they are sent."""
         core = self.core
-        for kind, seat, packed, _ in outputs:
-            if kind is Output.EVENT:
-                for each in core.seats if seat == EVERYONE else [core.seats[seat]]:
-                    if each._saved.player is not None:
-                        backlog.remember(each._saved.stream, packed)
-                if seat == EVERYONE:
-                    backlog.remember(core.public, packed)
+        for output in outputs:
+            if type(output) is Sent:
+                if output.seat == EVERYONE:
+                    backlog.remember_public(core.public, output.kind, output.data)
+                elif (saved := core.seats[output.seat]._saved).player is not None:
+                    backlog.remember_own(saved, core.public, output.kind, output.data)
 
     def refresh_views(self) -> list[tuple[int, Any]]:
         """The seats whose view has changed, with the new view. A view that fails ends the room."""

@@ -2,10 +2,10 @@
 
 from ..room.errors import Reject, summary
 from ..room.game import Game, unknown_options
-from ..room.output import EVERYONE, Output
+from ..room.output import EVERYONE, Asked, Called, Sent
 from ..scheduler.tasks import Pool
 from . import digest, records
-from .machine import Machine, Mismatch, Outputs, Stage
+from .machine import PLAYING, Machine, Mismatch, Outputs, Stage
 
 
 class Diverged(Exception):
@@ -62,7 +62,7 @@ class Replay:
             raise Diverged(number, f"its record is damaged: {error}", damaged=True) from None
         except Reject as refusal:
             raise Diverged(number, f"{_cause(step)} is now refused: {refusal}") from None
-        if digest.of_outputs(outputs, machine.stage is Stage.PLAYING) != step.digest:
+        if digest.of_outputs(outputs, machine.stage is PLAYING) != step.digest:
             raise Diverged(number, f"on {_cause(step)}, {self._difference(outputs)}")
         machine.remember(outputs)
         return True
@@ -107,14 +107,14 @@ class Replay:
         if machine.stage is not Stage.PLAYING:
             return "the game now ends" if machine.stage is Stage.ENDED else "the game now makes a checkpoint"
         made = []
-        for kind, seat, _, detail in outputs:
-            to = "everyone" if seat == EVERYONE else f"seat {int(seat)}"
-            if kind is Output.EVENT:
-                made.append(f"event {detail[0]!r} to {to}")
-            elif kind is Output.ASK:
-                made.append(f"ask {detail.round.kind!r} to {to}")
-            elif kind is Output.CALL:
-                made.append(f"call to {detail.name}")
+        for output in outputs:
+            to = "everyone" if output.seat == EVERYONE else f"seat {output.seat}"
+            if isinstance(output, Sent):
+                made.append(f"event {output.kind!r} to {to}")
+            elif isinstance(output, Asked):
+                made.append(f"ask {output.kind!r} to {to}")
+            elif isinstance(output, Called):
+                made.append(f"call to {output.name}")
         listed = ", ".join(made[:6]) + (", …" if len(made) > 6 else "")
         return f"the output is not what it was (now: {listed or 'nothing'})"
 

@@ -26,7 +26,7 @@ def tally(journal: list[bytes], seats: list[SeatInfo], options: object, now: flo
         origin = records.decode_origin(journal[0])
         tail.public.seq = origin.public.seq
         for seat, was in zip(saved, origin.seats, strict=False):
-            seat.stream.seq, seat.acted = was.stream.seq, was.acted
+            seat.lead, seat.acted = was.lead, was.acted
         for record in journal[1:]:
             _count(tail, records.decode_step(record))
     except (*records.UNREADABLE, IndexError):
@@ -37,11 +37,11 @@ def tally(journal: list[bytes], seats: list[SeatInfo], options: object, now: flo
 def _count(tail: Tail, step: records.Step) -> None:
     tail.now = max(tail.now, step.now)
     if isinstance(step, records.Join):
-        tail.seats[step.seat].stream.seq = tail.seats[step.seat].acted = 0
+        tail.seats[step.seat].lead, tail.seats[step.seat].acted = -tail.public.seq, 0
     elif isinstance(step, records.Act):
         tail.seats[step.seat].acted += 1
     for target in step.sent:
-        for seat in tail.seats if target < 0 else [tail.seats[target]]:
-            seat.stream.seq += seat.player is not None
         if target < 0:
             tail.public.seq += 1
+        else:
+            tail.seats[target].lead += 1

@@ -1,7 +1,10 @@
 """Asks: one seat, all of several, or the first of several."""
 
 from collections.abc import Iterable
+from math import inf
 from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
 
 from ..scheduler.tasks import Wait
 from ..wire import values
@@ -10,13 +13,14 @@ from ..wire.text import quoted
 from .checks import Check, examine, require_usable
 from .errors import Reject
 from .game import seconds_or_none
-from .output import Output, plain_kind
+from .output import Asked, Settled, plain_kind
 
 if TYPE_CHECKING:
     from .core import Core
     from .seat import Seat
 
 MAX_OPEN_ASKS = 10_000
+_TOO_MANY = f"a room can have {MAX_OPEN_ASKS} asks open at once"
 BotState = Literal["untried", "thinking", "failed"]
 
 
@@ -28,52 +32,40 @@ class _NoDefault:
 NO_DEFAULT: Any = _NoDefault()
 
 
-class Round(Wait):
+class Round(Wait, kw_only=False):
     """What one `ask`, `ask_all` or `ask_first` waits for."""
 
-    __slots__ = ("kind", "type", "check", "timeout", "first", "open", "answers", "error")
-
-    def __init__(self, kind: str, type: Any, check: Check | None, timeout: Any, first: bool) -> None:
-        if type is not None or check is not None:
-            require_usable(type, check)
-        self.task = None
-        self.kind = plain_kind(kind)
-        self.type = type
-        self.check = check
-        self.timeout = seconds_or_none(timeout, "timeout")
-        self.first = first
-        self.open: list[OpenAsk] = []
-        self.answers: dict[Seat, Any] = {}
-        self.error: TimeoutError | None = None
+    kind: str
+    type: Any
+    check: Check | None
+    timeout: float | None
+    first: bool
+    open: list["OpenAsk"]
+    winner: tuple["Seat", Any] | None = None
+    error: TimeoutError | None = None
 
 
-class OpenAsk:
+class OpenAsk(Struct, eq=False):
     """One seat's part of a round."""
 
-    __slots__ = (
-        *("round", "seat", "id", "data", "choices", "objects", "default", "digested"),
-        *("opened_at", "deadline", "orphaned_at", "bot"),
-    )
-
-    def __init__(self, round: Round, seat: "Seat", data: Any, choices: Any, default: Any) -> None:
-        self.round = round
-        self.seat = seat
-        self.id = 0
-        self.default = default
-        packed, self.data = values.snapshot(data, "the ask's data")
-        self.objects: list[Any] | None = None
-        self.choices: list[Any] | None = None
-        if choices is not None:
-            self.objects = _listed(choices, round)
-            packed_choices, self.choices = _snapshot_choices(self.objects)
-            packed += packed_choices
-        self.digested = values.pack((round.kind, round.timeout, round.first)) + packed
-        self.opened_at = seat._core.now
-        self.deadline = None if round.timeout is None else self.opened_at + round.timeout
-        self.orphaned_at: float | None = None
-        """When the player who was sent this ask left. No newcomer sees or answers it."""
-        self.bot: BotState = "untried"
-        """How far the bot has got in this process. Not journaled: another owner just tries again."""
+    round: Round
+    seat: "Seat"
+    data: Any
+    choices: list[Any] | None
+    objects: list[Any] | None
+    """The game's own objects, of which `choices` are copies."""
+    default: Any
+    size: int
+    opened_at: float
+    deadline: float
+    attended: bool
+    """Its player has been online all along and no bot has tried it, so nothing is due before its deadline."""
+    id: int = 0
+    answer: Any = None
+    orphaned_at: float | None = None
+    """When the player who was sent this ask left. No newcomer sees or answers it."""
+    bot: BotState = "untried"
+    """How far the bot has got in this process. Not journaled: another owner just tries again."""
 
     def examine(self, value: Any) -> Any:
         """What the game would get for this answer. Raises `Reject`, and changes nothing."""
@@ -103,9 +95,9 @@ class OpenAsk:
     def settle(self, answer: Any, why: Why) -> None:
         round = self.round
         self._close(why)
-        if answer is not None or not round.first:
-            round.answers[self.seat] = answer
-        if round.first and round.answers:
+        self.answer = answer
+        if round.first and answer is not None:
+            round.winner = self.seat, answer
             withdraw(round)
         if not round.open:
             round.wake()
@@ -114,7 +106,7 @@ class OpenAsk:
         """Nobody answered, and no bot did either."""
         round = self.round
         # A round has one deadline. Where one timeout decides it, the others have run out too.
-        ran_out = self.deadline is not None and self.deadline <= self.seat._core.now
+        ran_out = self.deadline <= self.seat._core.now
         if self.default is not NO_DEFAULT:
             return self.settle(self.default, "timeout")
         if round.first and not ran_out:
@@ -129,10 +121,33 @@ class OpenAsk:
         round.wake()
 
     def _close(self, why: Why) -> None:
-        core = self.seat._core
-        self.round.open.remove(self)
-        del core.asks[self.seat, self.id]
-        core.put(Output.CLOSED, self.seat, why.encode(), (self, why))
+        round, core, seat = self.round, self.seat._core, self.seat._index
+        round.open.remove(self)
+        del core.asks[seat, self.id]
+        core.outputs.append(Settled(seat, self.id, why, round.first, self.orphaned_at is not None))
+
+
+def new_round(kind: str, convert_to: Any, check: Check | None, timeout: Any, first: bool) -> Round:
+    if convert_to is not None or check is not None:
+        require_usable(convert_to, check)
+    if type(kind) is not str or not kind.isascii():
+        kind = plain_kind(kind)
+    seconds = timeout + 0.0 if type(timeout) is int and timeout >= 0 else seconds_or_none(timeout, "timeout")
+    return Round(kind, convert_to, check, seconds, first, [])
+
+
+def draft(round: Round, seat: "Seat", data: Any, choices: Any, default: Any) -> OpenAsk:
+    size, objects = 0, None
+    if data is not None:
+        packed, data = values.snapshot(data, "the ask's data")
+        size = len(packed)
+    if choices is not None:
+        objects = _listed(choices, round)
+        packed, choices = _snapshot_choices(objects)
+        size += len(packed)
+    now, timeout = seat._core.now, round.timeout
+    deadline = inf if timeout is None else now + timeout
+    return OpenAsk(round, seat, data, choices, objects, default, size, now, deadline, seat._online)
 
 
 def _listed(choices: Any, round: Round) -> list[Any]:
@@ -156,17 +171,15 @@ def _snapshot_choices(objects: list[Any]) -> tuple[bytes, list[Any]]:
         return values.pack(each), each
 
 
-def post(core: "Core", asks: list[OpenAsk]) -> None:
-    """Put asks to their seats. They were all built first, so a mistake in one sends none."""
-    if len(core.asks) + len(asks) > MAX_OPEN_ASKS:
-        raise RuntimeError(f"a room can have {MAX_OPEN_ASKS} asks open at once")
-    for ask in asks:
-        saved = ask.seat._saved
-        core.put(Output.ASK, ask.seat, ask.digested, ask)  # first, as it can refuse
-        saved.asked = ask.id = saved.asked + 1
-        ask.round.open.append(ask)
-        core.asks[ask.seat, ask.id] = ask
-        ask.digested = b""
+def post(core: "Core", ask: OpenAsk) -> None:
+    if len(core.asks) >= MAX_OPEN_ASKS:
+        raise RuntimeError(_TOO_MANY)
+    round, seat, saved = ask.round, ask.seat._index, ask.seat._saved
+    id = saved.asked + 1
+    core.put(Asked(seat, id, round.kind, ask.data, round.timeout, ask.choices, round.first), ask.size)
+    saved.asked = ask.id = id
+    round.open.append(ask)
+    core.asks[seat, id] = ask
 
 
 def withdraw(round: Round, why: Why = "withdrawn") -> None:
@@ -174,15 +187,17 @@ def withdraw(round: Round, why: Why = "withdrawn") -> None:
         round.open[0]._close(why)
 
 
-async def run(core: "Core", round: Round, asks: list[OpenAsk]) -> dict["Seat", Any]:
-    """Post the asks, and wait until the round is settled."""
+async def run(core: "Core", round: Round, asks: list[OpenAsk]) -> None:
+    """Post the asks, and wait until the round is settled. They were all drafted, so a mistake sends none."""
     core.before_wait()
+    if len(core.asks) + len(asks) > MAX_OPEN_ASKS:
+        raise RuntimeError(_TOO_MANY)
     if asks:
         try:
-            post(core, asks)
+            for ask in asks:
+                post(core, ask)
             await round
         finally:
             withdraw(round)
     if round.error is not None:
         raise round.error
-    return round.answers

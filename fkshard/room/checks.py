@@ -47,7 +47,7 @@ def examine(core: "Core", seat: "Seat", value: Any, type: Any, check: Check | No
                 raise Reject(str(error)) from None
         if check is not None:
             verdict = check(seat, value)
-            if verdict is False or inspect.isawaitable(verdict):
+            if verdict is False or (verdict is not None and inspect.isawaitable(verdict)):
                 discard(verdict)
                 raise TypeError(f'a check refuses with `raise Reject("why")`; this one returned {verdict}')
     except Reject as refusal:

@@ -9,21 +9,19 @@ from ..scheduler.tasks import Group, Pool, Wait
 from ..scheduler.timers import Timers
 from ..wire import values
 from ..wire.messages import SeatState
-from ..wire.saved import Origin, Stream
+from ..wire.saved import Origin, Recent, Stream
 from ..wire.text import printable_lines
 from .actions import Actions
 from .asks import OpenAsk
 from .chance import RoomRandom, derive
 from .errors import authors_traceback
 from .game import Game
-from .output import Output, plain_kind
+from .output import Asked, Called, Changed, Output, Sent, plain_kind
 from .overlay import Layer
 from .seat import Seat
 
 MAX_OUTPUTS = 100_000
 MAX_OUTPUT_BYTES = 32 << 20
-_LIMITED = (Output.EVENT, Output.ASK, Output.CALL)
-"""The other outputs report a change that has been made, so they cannot be refused."""
 
 log = logging.getLogger("fkshard.room")
 
@@ -63,7 +61,7 @@ class Core:
         self.seats = [Seat._make(index, self, saved) for index, saved in enumerate(origin.seats)]
         self.public = origin.public
         self.tasks = Group(pool)
-        self.outputs: list[tuple[Output, int, bytes, Any]] = []
+        self.outputs: list[Output] = []
         self.output_bytes = 0
         self.asks: dict[tuple[int, int], OpenAsk] = {}
         self.actions = Actions(self, origin.actions)
@@ -97,26 +95,26 @@ class Core:
             self._layer = Layer()
         return self._layer
 
-    def put(self, output: Output, seat: int, digested: bytes, detail: Any) -> None:
-        """Note an output of this step. A room that is being closed is muted."""
-        if self.tasks.closed:
-            return
-        size = self.output_bytes + len(digested)
-        if (len(self.outputs) >= MAX_OUTPUTS or size > MAX_OUTPUT_BYTES) and output in _LIMITED:
+    def put(self, output: Sent | Asked | Called, size: int) -> None:
+        """Note what the game puts out. Other outputs report what has happened, so they have no limit."""
+        tasks = self.tasks
+        if tasks.reading or tasks.current is None:
+            tasks.check_writable()
+        size += self.output_bytes
+        if (size > MAX_OUTPUT_BYTES or len(self.outputs) >= MAX_OUTPUTS) and not tasks.closed:
             raise RuntimeError(
                 f"one step sent more than {MAX_OUTPUTS} messages or {MAX_OUTPUT_BYTES >> 20} MiB; "
                 "send less, or await room.sleep(0) in between"
             )
-        self.outputs.append((output, seat, digested, detail))
-        self.output_bytes = size
+        if not tasks.closed:  # a room that is being closed is muted
+            self.outputs.append(output)
+            self.output_bytes = size
 
     def send(self, seat: int, kind: str, data: Any) -> None:
-        tasks = self.tasks
-        if tasks.reading or tasks.current is None:
-            tasks.check_writable()
-        kind = plain_kind(kind)
+        if type(kind) is not str or not kind.isascii():
+            kind = plain_kind(kind)
         packed, copy = values.snapshot(data, "the event's data")
-        self.put(Output.EVENT, seat, b"\x92" + values.pack(kind) + packed, (kind, copy))
+        self.put(Sent(seat, kind, copy), len(kind) + len(packed))
 
     def before_wait(self) -> None:
         """Every awaitable call starts here.
@@ -167,14 +165,17 @@ class Core:
         saved, previous = seat._saved, seat.state
         saved.player, saved.name, saved.acted, saved.offline_since = player, name, 0, None
         saved.bot = saved.left = saved.autoplay = False
-        saved.answers, saved.stream = [], Stream()
+        saved.answers, saved.stream, saved.lead = Recent(), Stream(), -self.public.seq
         self.actions.drop(seat)
         self.seat_changed(seat, previous)
 
     def seat_changed(self, seat: Seat, previous: SeatState) -> None:
         self._note_desertion()
         if seat.state != previous:
-            self.put(Output.SEAT, seat, seat.state.encode(), None)
+            seat._online = seat.state == "online"
+            for ask in self.asks.values():
+                ask.attended = ask.attended and ask.seat is not seat
+            self.outputs.append(Changed(seat.index, seat.state))
             self.actions.announce(seat, {"player": seat.player, "state": seat.state, "previous": previous})
 
     def _note_desertion(self) -> None:

@@ -1,22 +1,65 @@
-"""What a step can put out."""
+"""What a step can put out. A step's digest is of these as they pack, so they are part of the format."""
 
-import enum
+from typing import Any
+
+from msgspec import Struct
 
 from ..wire import values
+from ..wire.messages import SeatState, Why
 from ..wire.text import quoted
 
 EVERYONE = -1
 
 
-class Output(enum.IntEnum):
-    """Each is noted as `(output, seat, digested bytes, detail)`."""
+class Aside:
+    """Text that the digest leaves out, so that new code may word it differently."""
 
-    EVENT = 0
-    ASK = 1
-    CLOSED = 2
-    CALL = 3
-    SEAT = 4
-    REJECTED = 5
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+class _Output(Struct, array_like=True, gc=False):
+    seat: int
+
+
+class Sent(_Output, tag=0):
+    kind: str
+    data: Any
+
+
+class Asked(_Output, tag=1):
+    id: int
+    kind: str
+    data: Any
+    timeout: float | None
+    choices: list[Any] | None
+    first: bool
+
+
+class Settled(_Output, tag=2):
+    id: int
+    why: Why
+    first: bool
+    orphaned: bool
+
+
+class Called(_Output, tag=3):
+    id: int
+    name: str
+    args: list[Any]
+
+
+class Changed(_Output, tag=4):
+    state: SeatState
+
+
+class Rejected(_Output, tag=5):
+    why: Aside
+
+
+Output = Sent | Asked | Settled | Called | Changed | Rejected
 
 
 def plain_kind(kind: object) -> str:

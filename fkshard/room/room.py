@@ -17,7 +17,7 @@ from .checks import Check, require_usable
 from .core import Core, OpenCall
 from .errors import CallFailed
 from .game import build_options, seconds_or_none
-from .output import EVERYONE, Output, plain_kind
+from .output import EVERYONE, Called, plain_kind
 from .seat import Seat
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class Room:
 
     @property
     def seats(self) -> list[Seat]:
-        return list(self._core.seats)
+        return [*self._core.seats]
 
     @property
     def now(self) -> float:
@@ -118,10 +118,10 @@ class Room:
         timeout: float | None = 30,
     ) -> dict[Seat, Any]:
         """Ask all of `seats` at once. `data`, `choices` and `default` may be functions of the seat."""
-        round = asks.Round(kind, type, check, timeout, False)
+        round = asks.new_round(kind, type, check, timeout, False)
         each = self._asks(round, seats, data, choices, default)
-        answers = await asks.run(self._core, round, each)
-        return {ask.seat: answers[ask.seat] for ask in each}
+        await asks.run(self._core, round, each)
+        return {ask.seat: ask.answer for ask in each}
 
     async def ask_first(
         self,
@@ -136,9 +136,9 @@ class Room:
         timeout: float | None = 30,
     ) -> tuple[Seat, Any] | None:
         """The first answer that is not `None`, with its seat. `None` if all decline or time runs out."""
-        round = asks.Round(kind, type, check, timeout, True)
-        answers = await asks.run(self._core, round, self._asks(round, seats, data, choices, default))
-        return next(iter(answers.items()), None)
+        round = asks.new_round(kind, type, check, timeout, True)
+        await asks.run(self._core, round, self._asks(round, seats, data, choices, default))
+        return round.winner
 
     def _asks(
         self, round: asks.Round, seats: Any, data: Any, choices: Any, default: Any
@@ -155,7 +155,7 @@ class Room:
         if isinstance(choices, Iterator):
             choices = list(choices)
         return [
-            asks.OpenAsk(round, own[seat], *(_for_seat(part, own[seat]) for part in (data, choices, default)))
+            asks.draft(round, own[seat], *(_for_seat(part, own[seat]) for part in (data, choices, default)))
             for seat in listed
         ]
 
@@ -228,9 +228,7 @@ class Room:
         seconds = seconds_or_none(timeout, "timeout")
         taken = [values.snapshot(arg, f"argument {index + 1} of the call") for index, arg in enumerate(args)]
         call = OpenCall(core.called + 1, fn, [copy for _, copy in taken], seconds)
-        core.put(
-            Output.CALL, EVERYONE, b"".join([call.name.encode(), *(packed for packed, _ in taken)]), call
-        )
+        core.put(Called(EVERYONE, call.id, call.name, call.args), sum(len(packed) for packed, _ in taken))
         core.called = call.id
         core.calls[call.id] = call
         try:

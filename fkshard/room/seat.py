@@ -17,17 +17,21 @@ class Seat(int):
 
     _core: "Core"
     _saved: SavedSeat
+    _index: int
+    _online: bool
 
     @classmethod
     def _make(cls, index: int, core: "Core", saved: SavedSeat) -> "Seat":
         seat = cls(index)
         seat._core = core
         seat._saved = saved
+        seat._index = index
+        seat._online = saved.state() == "online"
         return seat
 
     @property
     def index(self) -> int:
-        return int(self)
+        return self._index
 
     @property
     def player(self) -> str | None:
@@ -45,7 +49,7 @@ class Seat(int):
 
     def send(self, kind: str, data: Any = None) -> None:
         """Send an event to this seat alone."""
-        self._core.send(self, kind, data)
+        self._core.send(self._index, kind, data)
 
     def remove(self) -> None:
         """Put this seat's player out, as if they had left."""
@@ -65,9 +69,18 @@ class Seat(int):
         timeout: float | None = 30,
     ) -> Any:
         """Ask for one answer. On timeout: `default` if given, else the bot's answer, else `TimeoutError`."""
-        round = asks.Round(kind, type, check, timeout, False)
-        answers = await asks.run(self._core, round, [asks.OpenAsk(round, self, data, choices, default)])
-        return answers[self]
+        # `asks.run` for one ask, which spares each move a coroutine.
+        round = asks.new_round(kind, type, check, timeout, False)
+        ask = asks.draft(round, self, data, choices, default)
+        asks.post(self._core, ask)
+        try:
+            await round
+        finally:
+            if round.open:
+                asks.withdraw(round)
+        if round.error is not None:
+            raise round.error
+        return ask.answer
 
     def __bool__(self) -> bool:
         return True

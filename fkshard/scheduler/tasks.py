@@ -8,6 +8,8 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
+
 T = TypeVar("T")
 Runner = Coroutine[Any, Any, None]
 
@@ -24,13 +26,10 @@ class Cancelled(asyncio.CancelledError):
     """Raised in a task that is cancelled, and in whoever awaits it."""
 
 
-class Wait:
+class Wait(Struct, eq=False, kw_only=True):
     """Suspends one task until `wake`. The task then looks for itself at what has happened."""
 
-    __slots__ = ("task",)
-
-    def __init__(self) -> None:
-        self.task: Task[Any] | None = None
+    task: "Task[Any] | None" = None
 
     def __await__(self) -> Generator["Wait", None, None]:
         yield self
@@ -218,6 +217,7 @@ class Group:
             task._error = error
             return self._finish(task)
         self.current = task
+        awaited: Any
         try:
             if runner is None:
                 runner = task._runner = self.pool.take()
@@ -232,7 +232,7 @@ class Group:
             return self._finish(task)
         finally:
             self.current = None
-        if not isinstance(awaited, Wait):
+        if awaited is _IDLE:
             task._runner = None  # first: a step can be interrupted here, and the pool is every room's
             self.pool.give(runner)
             self._finish(task)

@@ -1,12 +1,13 @@
 """Who listens to a room, and what each of them is sent. The one place that decides who sees what."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..journal.machine import Machine, Outputs
-from ..room.asks import OpenAsk
-from ..room.output import EVERYONE, Output
+from ..room.core import Core
+from ..room.output import EVERYONE, Asked, Changed, Output, Rejected, Sent, Settled
 from ..wire import backlog, link
-from ..wire.messages import Ask, Closed, Ended, Error, Event, Left, Message, Seats, View, encode
+from ..wire.messages import ENCODERS, Ask, Closed, Ended, Error, Event, Left, Message, Seats, View
 
 
 class Audience:
@@ -71,45 +72,57 @@ class Audience:
         if self.watchers:
             self.public_mail.append(message)
 
-    def publish(self, machine: Machine, outputs: Outputs, views: list[tuple[int, Any]]) -> None:
+    def publish(self, machine: Machine, outputs: Outputs, views: Sequence[tuple[int, Any]]) -> None:
         """Address a step's output. New asks go last, so a client has the view by the time it is asked."""
-        core, room, seated, send = machine.core, self.room, self.seated, self.send
-        asks: list[OpenAsk] = []
+        core, room, seated, mail = machine.core, self.room, self.seated, self.mail
+        asked: dict[tuple[int, int], Asked] = {}
         reseated = False
-        for kind, seat, packed, detail in outputs:
-            if kind is Output.EVENT:
-                for each in core.seats if seat == EVERYONE else (core.seats[seat],):
-                    saved = each._saved
-                    if saved.player is not None:
-                        send(seated[each], Event(room, backlog.remember(saved.stream, packed), *detail))
-                if seat == EVERYONE:
-                    seq = backlog.remember(core.public, packed)
-                    if self.watchers:
-                        self.public_mail.append(Event(room, seq, *detail))
-            elif kind is Output.ASK:
-                asks.append(detail)
-            elif kind is Output.CLOSED:
-                ask, why = detail
-                if asks and ask in asks:
-                    asks.remove(ask)
-                elif ask.orphaned_at is None:
-                    send(seated[seat], Closed(room, ask.id, why))
-            elif kind is Output.SEAT:
-                reseated = True
-                if packed == b"left" and (peer := seated[seat]) is not None:
-                    send(peer, Left(room))
-                    self.dismiss(peer)
-            elif kind is Output.REJECTED:
-                send(seated[seat], Error("invalid_action", detail, room))
+        for output in outputs:
+            if type(output) is Asked:
+                asked[output.seat, output.id] = output
+            elif type(output) is Settled:
+                if asked and (output.seat, output.id) in asked:
+                    del asked[output.seat, output.id]
+                elif not output.orphaned:
+                    self.send(seated[output.seat], Closed(room, output.id, output.why))
+            elif type(output) is Sent and output.seat == EVERYONE:
+                kind, data = output.kind, output.data
+                seq = backlog.remember_public(core.public, kind, data)
+                for seat in core.seats:
+                    if (peer := seated[seat._index]) in mail:
+                        mail[peer].append(Event(room, seq + seat._saved.lead, kind, data))
+                    elif peer is not None:
+                        mail[peer] = [Event(room, seq + seat._saved.lead, kind, data)]
+                if self.watchers:
+                    self.public_mail.append(Event(room, seq, kind, data))
+            else:
+                self._publish_rare(core, output)
+                reseated = reseated or type(output) is Changed
         if reseated:
             seats = [seat._saved.info() for seat in core.seats]
             self.tell_all(Seats(room, seats))
             self.news.append(link.Reseated(seats))
-        for seat, view in views:
-            send(seated[seat], View(room, view, core.now))
+        for index, view in views:
+            self.send(seated[index], View(room, view, core.now))
         if machine.outcome is None:
-            for ask in asks:
-                send(seated[ask.seat], self._ask(ask, ask.round.timeout))
+            for ask in asked.values():
+                self.send(
+                    seated[ask.seat],
+                    Ask(room, ask.id, ask.kind, ask.data, ask.timeout, ask.choices, ask.first),
+                )
+
+    def _publish_rare(self, core: Core, output: Output) -> None:
+        peer = self.seated[output.seat]
+        if type(output) is Sent:
+            saved = core.seats[output.seat]._saved
+            if saved.player is not None:
+                seq = backlog.remember_own(saved, core.public, output.kind, output.data)
+                self.send(peer, Event(self.room, seq, output.kind, output.data))
+        elif type(output) is Rejected:
+            self.send(peer, Error("invalid_action", output.why.text, self.room))
+        elif type(output) is Changed and output.state == "left" and peer is not None:
+            self.send(peer, Left(self.room))
+            self.dismiss(peer)
 
     def catch_up(self, machine: Machine, listener: link.Listener, after: int, now: float) -> None:
         """`joined`, the backlog, the view, and then the open asks or the end."""
@@ -122,16 +135,18 @@ class Audience:
             return
         for ask in core.asks.values():
             if ask.seat == listener.seat and ask.orphaned_at is None:
-                mail.append(self._ask(ask, None if ask.deadline is None else max(ask.deadline - now, 0.0)))
-
-    def _ask(self, ask: OpenAsk, timeout: float | None) -> Ask:
-        return Ask(self.room, ask.id, ask.round.kind, ask.data, timeout, ask.choices, ask.round.first)
+                left = None if ask.round.timeout is None else max(ask.deadline - now, 0.0)
+                mail.append(
+                    Ask(self.room, ask.id, ask.round.kind, ask.data, left, ask.choices, ask.round.first)
+                )
 
     def take_frames(self) -> list[tuple[int, bytes]]:
-        frames = [(peer, encode(peer, messages)) for peer, messages in self.mail.items()]
-        self.mail = {}
+        frames = []
+        for peer, messages in self.mail.items():
+            frames.append((peer, ENCODERS[peer & 1](messages)))
+        self.mail.clear()
         if self.public_mail:
-            encoded = [encode(form, self.public_mail) for form in (0, 1)]
+            encoded = [encode(self.public_mail) for encode in ENCODERS]
             frames += [(peer, encoded[peer & 1]) for peer in self.watchers or ()]
             self.public_mail = []
         return frames

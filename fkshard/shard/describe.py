@@ -1,5 +1,6 @@
 """Says what a room is waiting for, and on which line of its game."""
 
+from math import inf
 from typing import Any
 
 from ..journal.machine import Machine
@@ -30,8 +31,11 @@ def _wait(call: str, variables: dict[str, Any]) -> tuple[str, float | None]:
     deadline = variables["timer"][0] if "timer" in variables else None
     if call.startswith("ask"):
         asks = variables["round"].open
-        seats = ", ".join(str(ask.seat) for ask in asks)
-        return f"an answer to {variables['round'].kind!r} from seat {seats}", asks[0].deadline
+        seats, deadline = ", ".join(str(ask.seat) for ask in asks), asks[0].deadline
+        return (
+            f"an answer to {variables['round'].kind!r} from seat {seats}",
+            None if deadline == inf else deadline,
+        )
     if call == "receive":
         return " ".join(["an action", *map(repr, variables["kinds"])]), deadline
     if call == "call":

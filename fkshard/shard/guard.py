@@ -5,7 +5,7 @@ from collections.abc import MutableSequence
 from types import FrameType
 
 from ..room.errors import is_authors
-from ..wire.slate import DEPTH, EPOCH, STARTED
+from ..wire.slate import EPOCH, STARTED
 
 
 class StepLimit(BaseException):
@@ -13,7 +13,7 @@ class StepLimit(BaseException):
 
 
 class Guard:
-    """Brackets game code. The driver calls `interrupt` from a timer signal."""
+    """Watches the slate that `Shard.guarded` writes. The driver calls `interrupt` from a timer signal."""
 
     __slots__ = ("slate", "limit", "tripped")
 
@@ -22,15 +22,6 @@ class Guard:
         self.limit = limit
         self.tripped: str | None = None
         """Where the step was when it was first interrupted. It stays set if the game catches that."""
-
-    def begin(self, epoch: int, depth: int, started: float) -> None:
-        slate = self.slate
-        slate[STARTED] = started
-        slate[DEPTH] = depth
-        slate[EPOCH] = epoch
-
-    def end(self) -> None:
-        self.slate[EPOCH] = 0
 
     def interrupt(self, now: float, frame: FrameType | None) -> None:
         if not self.slate[EPOCH] or now - self.slate[STARTED] < self.limit:

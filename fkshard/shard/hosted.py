@@ -1,13 +1,12 @@
 """A room's life on one shard: replayed, run on its own clock, perhaps frozen, and let go."""
 
 import enum
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import TYPE_CHECKING
 
 from ..journal import records
-from ..journal.machine import Machine, Stage
+from ..journal.machine import PLAYING, Machine, Stage
 from ..journal.replay import Diverged, Replay
 from ..scheduler.ready import Runnable
 from ..wire import link
@@ -33,6 +32,7 @@ class Life(enum.Enum):
     GONE = enum.auto()
 
 
+_GONE = Life.GONE
 _NEXT = {
     Life.REPLAYING: (Life.ACCEPTED, Life.GONE),
     Life.ACCEPTED: (Life.RUNNING, Life.GONE),
@@ -48,7 +48,7 @@ class HostedRoom(Runnable):
     __slots__ = (
         *("shard", "epoch", "life", "live", "inbox", "calls", "_adopt", "_replay", "_run", "_freeze"),
         *("_zero", "_still", "_due", "_ahead", "_awaited", "_await_until", "_requesting", "_committed"),
-        *("_counted_at", "_taken", "_news", "_jobs", "_calling", "_newcomers"),
+        *("_counted_at", "_taken", "_news", "_jobs", "_calling", "_newcomers", "_steady"),
     )
 
     def __init__(self, shard: "Shard", adopt: link.Adopt) -> None:
@@ -57,7 +57,7 @@ class HostedRoom(Runnable):
         self.epoch = adopt.epoch
         self.life = Life.REPLAYING
         self.live: Live | None = None
-        self.inbox: deque[link.Input | tuple[Job, Outcome]] = deque()
+        self.inbox: list[link.Input | tuple[Job, Outcome]] = []
         self.calls = 0
         """Calls that have started, and whose outcome is not journaled yet."""
         self._adopt: link.Adopt | None = adopt
@@ -81,20 +81,27 @@ class HostedRoom(Runnable):
         self._jobs = 0
         self._calling = False
         self._newcomers: list[link.Listener] | None = None
+        self._steady = False
+        """It plays, and follows no order, awaits nobody and has no job. So an answer needs no other check."""
         self._taken = 0
         self._news: list[link.News] = []
 
     def _become(self, life: Life) -> None:
         assert life in _NEXT[self.life], f"{self.life} -> {life}"
-        self.life = life
+        self.life, self._steady = life, False
 
     def deliver(self, item: link.Input | tuple[Job, Outcome]) -> None:
         self.inbox.append(item)
         if len(self.inbox) == 1:
-            self._schedule()
+            scheduler = self.shard.scheduler
+            if self._steady and type(item) is link.Answer and self._due > scheduler.horizon:
+                scheduler.wake(self)
+            else:
+                self._schedule()
 
     def obey(self, order: link.Order, now: float) -> None:
         """Served by the request coroutine."""
+        self._steady = False
         match order:
             case link.Run():
                 self._run = order
@@ -112,7 +119,15 @@ class HostedRoom(Runnable):
         self._work(self._settle, now)
 
     def turn(self, now: float) -> None:
-        if self.life is Life.RUNNING:
+        inbox = self.inbox
+        if (
+            self._steady
+            and inbox
+            and type(inbox[0]) is link.Answer
+            and self._due > self.shard.scheduler.horizon
+        ):
+            self._work(self._take_answer, now)
+        elif self.life is Life.RUNNING:
             if not self._requesting:
                 self._work(self._next_step, now)
         elif self.life is Life.REPLAYING:
@@ -125,31 +140,37 @@ class HostedRoom(Runnable):
 
     def _work(self, job: Callable[[float], None], now: float) -> None:
         """Do something under the guard, hand in what came of it, and see what the room needs next."""
-        if self.life is Life.GONE:
+        if self.life is _GONE:
             return
         problem = self.shard.guarded(self.epoch, job, now)
         live = self.live
         if problem is not None:
             self.shard.outputs.append(link.RoomOutput(self.epoch, 0, [], [], [link.Tripped(problem)]))
-            return self._let_go()
-        if live is not None:
+            self._let_go()
+        elif live is not None:
             self._hand_in(live, now)
+            if live.machine.outcome is not None:
+                self._let_go()
+            elif self._steady and not self.inbox and self.alarm is not None and self.alarm[0] <= self._due:
+                pass  # it is woken in time as it is
+            else:
+                self._schedule()
         elif self._news:  # refused
             self.shard.outputs.append(link.RoomOutput(self.epoch, 0, [], [], self._news))
-            return self._let_go()
-        if live is not None and live.machine.outcome is not None:
             self._let_go()
         else:
             self._schedule()
 
     def _hand_in(self, live: Live, now: float) -> None:
         audience = live.audience
-        news = audience.news + self._news if self._news else audience.news
-        if self._taken or live.records or news or audience.mail:
+        news: Sequence[link.News] = ()
+        if audience.news or self._news:
+            news, audience.news, self._news = audience.news + self._news, [], []
+        if live.records or self._taken or news or audience.mail:
             self.shard.outputs.append(
                 link.RoomOutput(self.epoch, self._taken, live.records, audience.take_frames(), news)
             )
-            self._taken, live.records, audience.news, self._news = 0, [], [], []
+            self._taken, live.records = 0, []
         while live.jobs and self._committed is not None:
             job = live.jobs.pop(0)
             job.epoch = self.epoch
@@ -226,9 +247,23 @@ class HostedRoom(Runnable):
             return self._take_input(now)
         self._settle(now)
 
+    def _take_answer(self, now: float) -> None:
+        """The hot path: what `_next_step` comes to in a steady room."""
+        live = self.live
+        assert live is not None
+        self._ahead = None
+        self._taken += 1
+        time, last = now - self._zero, live.machine.core.now
+        inputs.take(live, self.inbox.pop(0), time if time > last else last)  # type: ignore[arg-type]
+        core = live.machine.core
+        if live.machine.stage is PLAYING and not core.calls and not core.sleeps:
+            self._due = self._zero + live.next_due()[0]
+        else:
+            self._settle(now)
+
     def _take_input(self, now: float) -> None:
         assert self.live is not None
-        item = self.inbox.popleft()
+        item = self.inbox.pop(0)
         if self._ahead:
             self._ahead -= 1
         if isinstance(item, tuple):
@@ -242,7 +277,7 @@ class HostedRoom(Runnable):
 
     def _settle(self, now: float) -> None:
         """After anything has happened: follow the standing orders, and find the next deadline."""
-        live = self.live
+        live, self._steady = self.live, False
         if live is None or live.machine.outcome is not None:
             return
         if self.life is Life.ACCEPTED and self._run is not None:
@@ -261,6 +296,8 @@ class HostedRoom(Runnable):
                 self._set_clock(time, now)
         elif live.unstarted and self._committed is not None:
             live.start_calls(self._committed)
+        if self.life is Life.RUNNING and live.machine.stage is PLAYING:
+            self._steady = self._awaited is None and self._freeze is None and not self._calling
         due, subject = live.next_due()
         if self._awaited is not None:
             self._due = self._await_until
@@ -310,7 +347,7 @@ class HostedRoom(Runnable):
             for _ in range(REPLAY_STEPS_PER_TURN):
                 if not replay.advance():
                     break
-                if shard.next_replayed_step(self.epoch) > now + REPLAY_SECONDS_PER_TURN:
+                if shard.next_replayed_step() > now + REPLAY_SECONDS_PER_TURN:
                     return
             else:
                 return

@@ -16,7 +16,10 @@ from .live import Live
 def take(live: Live, item: link.Input, now: float) -> None:
     """Serve one input from the gateway. A refused one changes nothing."""
     try:
-        _SERVE[type(item)](live, item, now)
+        if type(item) is link.Answer:
+            _answer(live, item, now)
+        else:
+            _SERVE[type(item)](live, item, now)
     except Refusal as refusal:
         assert isinstance(item, link.PlayerInput)
         live.audience.send(item.peer, refusal.reply(item, live.audience.room))
@@ -32,15 +35,17 @@ def _seat(live: Live, item: link.PlayerInput) -> Seat:
 
 
 def _answer(live: Live, item: link.Answer, now: float) -> None:
-    seat, audience = _seat(live, item), live.audience
-    ask = live.machine.core.asks.get((seat, item.id))
+    core, audience = live.machine.core, live.audience
+    # A connection that listens to a seat is its occupant's.
+    listening = item.peer in audience.seated
+    seat = audience.seated.index(item.peer) if listening else _seat(live, item).index
+    ask = core.asks.get((seat, item.id))
     if ask is None or ask.orphaned_at is not None:
-        backlog.require_repeat(seat._saved, item.id, item.value)
+        backlog.require_repeat(core.seats[seat]._saved, item.id, item.value)
         audience.news.append(link.Wasted(item.peer))
     else:
-        listening = audience.seated[seat] == item.peer
         try:
-            live.step(records.Answer(now, *UNSEALED, int(seat), item.id, values.pack(item.value), "answered"))
+            live.step(records.Answer(now, 0, 0, None, [], seat, item.id, values.pack(item.value), "answered"))
         except Reject as refusal:
             raise Refusal("invalid_answer", str(refusal)) from None
         if listening and item.ref is None:
@@ -76,7 +81,7 @@ def _act(live: Live, item: link.Act, now: float) -> None:
 
 def _resume(live: Live, item: link.Resume, now: float) -> None:
     seat = _seat(live, item)
-    live.rations.take(item.peer, seat._saved.stream, item.after, now)
+    live.rations.take(item.peer, live.machine.tail(now), seat, item.after, now)
     live.audience.dismiss(item.peer)
     if seat._saved.offline_since is not None:
         live.step(records.Presence(now, *UNSEALED, int(seat), True))
@@ -108,7 +113,7 @@ def _watch(live: Live, item: link.Watch, now: float) -> None:
     machine = live.machine
     if machine.core.seat_of(item.player) is not None:
         raise Refusal("forbidden", "you have a seat in this room; resume it instead")
-    live.rations.take(item.peer, machine.core.public, item.after, now)
+    live.rations.take(item.peer, machine.tail(now), None, item.after, now)
     if not live.audience.watchers:
         try:
             machine.refresh_public_view()
@@ -148,7 +153,6 @@ def _end(live: Live, item: link.End, now: float) -> None:
 
 
 _SERVE: dict[type, Callable[[Live, Any, float], None]] = {
-    link.Answer: _answer,
     link.Act: _act,
     link.Resume: _resume,
     link.Watch: _watch,

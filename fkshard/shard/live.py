@@ -1,16 +1,18 @@
 """A room in live play: journals each step, and makes steps of due timers and finished jobs."""
 
 import logging
+from collections.abc import Sequence
 from math import inf
+from typing import Any
 
 from ..journal import records
-from ..journal.machine import Machine, Outputs, Stage
+from ..journal.machine import PLAYING, Machine, Outputs
 from ..journal.records import UNSEALED
 from ..room.asks import BotState, OpenAsk
 from ..room.chance import derive
 from ..room.core import OpenCall
 from ..room.errors import Reject
-from ..room.output import Output
+from ..room.output import Called
 from ..wire import link, values
 from ..wire.backlog import Rations
 from ..wire.messages import Ended, Error, View, Why
@@ -22,6 +24,7 @@ from .jobs import Job, Outcome
 SEND_RATE = 4 << 20
 SEND_BURST = 256 << 20
 BYTES_PER_MESSAGE = 100
+FEW_ASKS = 4
 
 log = logging.getLogger("fkshard.room")
 
@@ -51,20 +54,27 @@ class Live:
         """Calls, each with the length that the committed journal must have before it starts."""
         self.jobs: list[Job] = []
         self.rations = Rations()
-        self._agenda = standins.Agenda()
-        self._sent = 0.0
+        self._agenda: standins.Agenda | None = None
+        self._sent = 0
         self._sent_since = machine.core.now
 
-    def step(self, step: records.Step) -> Outputs:
+    def step(self, step: records.Step) -> None:
         """Run one step, and note its record and its messages."""
         machine, audience = self.machine, self.audience
         outputs = machine.apply(step)
         core = machine.core
-        if type(step) is records.Autoplay:  # on a seat that is offline, it changes no state that shows
-            self._agenda.forget()
-        self._agenda.note(outputs)
+        # Autoplay on a seat that is offline changes no state that shows.
+        if self._agenda is not None and (
+            type(step) is records.Autoplay or not self._agenda.outlasts(outputs)
+        ):
+            self._agenda = None
+        sent = machine.output_bytes + BYTES_PER_MESSAGE * len(outputs)
+        views: Sequence[tuple[int, Any]] = ()
         # A start also forgets the views from before a checkpoint, if the game now has none.
-        views = machine.refresh_views() if core.view is not None or type(step) is records.Start else []
+        if core.view is not None or type(step) is records.Start:
+            views = machine.refresh_views()
+            for seat, _ in views:
+                sent += len(core.seats[seat]._saved.stream.view or b"")
         audience.publish(machine, outputs, views)
         if audience.watchers or machine.outcome == "finished":
             self.show_spectators()
@@ -74,23 +84,20 @@ class Live:
         record = records.encode(step)
         self.records.append(record)
         machine.size += len(record)
-        self._sent += machine.output_bytes + BYTES_PER_MESSAGE * len(outputs)
-        for seat, _ in views:
-            self._sent += len(core.seats[seat]._saved.stream.view or b"")
+        self._sent += sent
         if core.calls:
             self._note_calls(outputs)
-        if machine.stage is not Stage.PLAYING:
+        if machine.stage is not PLAYING:
             self._wind_up()
         if (
             self._sent > SEND_BURST or machine.size > self.settings.max_journal_bytes
         ) and not machine.outcome:
             self._enforce_limits(step.now)
-        return outputs
 
     def _enforce_limits(self, now: float) -> None:
         """These limits are the host's and not the game's, so they end a room by a record of their own."""
         machine, most = self.machine, self.settings.max_journal_bytes
-        self._sent = max(self._sent - (now - self._sent_since) * SEND_RATE, 0.0)
+        self._sent = max(self._sent - int((now - self._sent_since) * SEND_RATE), 0)
         self._sent_since = now
         if machine.size > most:
             machine.error = (
@@ -106,7 +113,9 @@ class Live:
         self.step(records.Stop(now, *UNSEALED, "error"))
 
     def _note_calls(self, outputs: Outputs) -> None:
-        calls = [(self.machine.steps, call) for kind, _, _, call in outputs if kind is Output.CALL]
+        machine = self.machine
+        made = [output.id for output in outputs if type(output) is Called]
+        calls = [(machine.steps, machine.core.calls[id]) for id in made if id in machine.core.calls]
         if calls:
             self.unstarted += calls
             self.audience.news.append(link.WantsCommit())
@@ -152,14 +161,23 @@ class Live:
     def next_due(self) -> tuple[float, int | OpenAsk | None]:
         """The next room time at which a sleep, an ask or the room itself runs out."""
         core = self.machine.core
-        due: tuple[float, int | OpenAsk | None] = (inf, None)
+        first: int | OpenAsk | None = None
+        first_at = inf
         if core.deserted_since is not None and core.game.abandon_after is not None:
-            due = core.deserted_since + core.game.abandon_after, None
-        if (ask := self._agenda.first(core.asks, self.settings))[0] < due[0]:
-            due = ask
-        if core.sleeps and (sleep := core.sleep_order.first()) is not None and sleep[0] <= due[0]:
-            due = sleep
-        return due
+            first_at = core.deserted_since + core.game.abandon_after
+        for ask in core.asks.values() if len(core.asks) <= FEW_ASKS else self._first_of_many():
+            at = ask.deadline if ask.attended else standins.next_move(ask, self.settings)[0]
+            if at < first_at:
+                first_at, first = at, ask
+        if core.sleeps and (sleep := core.sleep_order.first()) is not None and sleep[0] <= first_at:
+            return sleep
+        return first_at, first
+
+    def _first_of_many(self) -> list[OpenAsk]:
+        asks = self.machine.core.asks
+        if self._agenda is None:
+            self._agenda = standins.Agenda(asks.values(), self.settings)
+        return [self._agenda.first(asks)]
 
     def fire(self, now: float) -> None:
         """Do the earliest thing that is due."""
@@ -193,8 +211,7 @@ class Live:
             self._answer_for(ask, answer, why, now)
 
     def _mark(self, ask: OpenAsk, bot: BotState) -> None:
-        ask.bot = bot
-        self._agenda.forget()
+        ask.bot, ask.attended, self._agenda = bot, False, None
 
     def _answer_for(self, ask: OpenAsk, answer: bytes, why: Why, now: float) -> None:
         try:

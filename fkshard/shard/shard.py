@@ -64,7 +64,7 @@ class Shard:
         self.guard.slate[slate.READ] = self._acked = work.serial
         self._status_asked = self._status_asked or not work.items
         for item in work.items:
-            if isinstance(item, link.Input):
+            if type(item) is link.Answer or isinstance(item, link.Input):
                 # For a room that has ended, the gateway still holds the input and answers it.
                 if (room := self.rooms.get(item.epoch)) is not None:
                     room.deliver(item)
@@ -130,24 +130,28 @@ class Shard:
 
     def guarded(self, epoch: int, job: Callable[[float], None], now: float) -> str | None:
         """Run something that may enter game code. Returns a traceback if its output cannot be trusted."""
-        guard = self.guard
-        started = self._clock()
+        guard, clock = self.guard, self._clock
+        marks = guard.slate
+        started = marks[slate.STARTED] = clock()
+        marks[slate.DEPTH] = len(self.scheduler.queue) - self.requests.ready + len(self.requests.queue)
         try:
             try:
-                guard.begin(epoch, self._depth(), started)
+                marks[slate.EPOCH] = epoch
                 job(now)
             finally:
-                guard.end()
+                marks[slate.EPOCH] = 0.0
         except BaseException:
-            guard.end()
+            marks[slate.EPOCH] = 0.0
             guard.tripped = guard.tripped or traceback.format_exc()
-        self._step_times.add(self._clock() - started)
+        self._step_times.add(clock() - started)
+        if guard.tripped is None:
+            return None
         problem, guard.tripped = guard.tripped, None
-        return problem and encodable(problem, 16_000)
+        return encodable(problem, 16_000)
 
-    def next_replayed_step(self, epoch: int) -> float:
+    def next_replayed_step(self) -> float:
         """Give the next step of a replay a whole `step_limit`. Returns the shard's time."""
-        self.guard.begin(epoch, self._depth(), self._clock())
+        self.guard.slate[slate.STARTED] = self._clock()
         return self.now()
 
     def forget(self, room: HostedRoom) -> None:

@@ -1,14 +1,14 @@
 """When the host acts for a seat, and what its bot is shown. None of this runs in replay."""
 
 import inspect
+from collections.abc import Iterable
 from math import inf
-from typing import Any
 
 from ..room.asks import NO_DEFAULT, OpenAsk
 from ..room.bots import Ask, Bot
 from ..room.chance import derive
 from ..room.game import build_options
-from ..room.output import Output
+from ..room.output import Asked, Changed, Output, Settled
 from ..wire import values
 from ..wire.link import ShardSettings
 from ..wire.messages import Why
@@ -19,8 +19,7 @@ THINKING_AT_MOST = 60.0
 
 def next_move(ask: OpenAsk, settings: ShardSettings) -> tuple[float, Why]:
     """When the ask stops waiting for its player, and whether that is a `timeout` or `autoplay`."""
-    saved = ask.seat._saved
-    deadline = inf if ask.deadline is None else ask.deadline
+    saved, deadline = ask.seat._saved, ask.deadline
     if ask.bot == "thinking":
         return inf, "timeout"
     if _unattended(ask):
@@ -40,41 +39,24 @@ def next_move(ask: OpenAsk, settings: ShardSettings) -> tuple[float, Why]:
 
 
 class Agenda:
-    """Finds the ask that is due first. Many are sorted once, or an `ask_all` would cost its size squared."""
+    """Many asks in the order in which they come due. Unsorted, an `ask_all` would cost its size squared."""
 
     __slots__ = ("_sorted",)
-    FEW = 4
 
-    def __init__(self) -> None:
-        self._sorted: list[tuple[float, OpenAsk]] | None = None
+    def __init__(self, asks: Iterable[OpenAsk], settings: ShardSettings) -> None:
+        self._sorted = sorted(asks, key=lambda ask: next_move(ask, settings)[0])[::-1]
 
-    def first(
-        self, asks: dict[tuple[int, int], OpenAsk], settings: ShardSettings
-    ) -> tuple[float, OpenAsk | None]:
-        if len(asks) <= self.FEW:
-            self._sorted = None
-            due: tuple[float, OpenAsk | None] = inf, None
-            for ask in asks.values():
-                if (at := next_move(ask, settings)[0]) < due[0]:
-                    due = at, ask
-            return due
-        if self._sorted is None:
-            times = [(next_move(ask, settings)[0], ask) for ask in asks.values()]
-            self._sorted = sorted(times, key=lambda entry: entry[0])[::-1]
-        while ((last := self._sorted[-1][1]).seat, last.id) not in asks:
+    def first(self, asks: dict[tuple[int, int], OpenAsk]) -> OpenAsk:
+        while ((last := self._sorted[-1]).seat, last.id) not in asks:
             self._sorted.pop()
-        return self._sorted[-1]
+        return last
 
-    def note(self, outputs: list[tuple[Output, int, bytes, Any]]) -> None:
+    @staticmethod
+    def outlasts(outputs: list[Output]) -> bool:
         """The order holds through a step that only closes asks, unless bots were waiting for one of those."""
-        if self._sorted is not None and any(
-            kind is Output.ASK or kind is Output.SEAT or (kind is Output.CLOSED and detail[0].round.first)
-            for kind, _, _, detail in outputs
-        ):
-            self._sorted = None
-
-    def forget(self) -> None:
-        self._sorted = None
+        return not any(
+            type(o) is Asked or type(o) is Changed or (type(o) is Settled and o.first) for o in outputs
+        )
 
 
 def _unattended(ask: OpenAsk) -> bool:
@@ -105,7 +87,7 @@ def is_async(fn: object) -> bool:
 
 def thinking_time(ask: OpenAsk, now: float) -> float:
     """How long an async bot may take: until the deadline, or the ask's time again if that has passed."""
-    if ask.deadline is None:
+    if ask.deadline == inf:
         return THINKING_AT_MOST
     left = ask.deadline - now if ask.deadline > now else ask.deadline - ask.opened_at
     return max(left, THINKING_AT_LEAST)

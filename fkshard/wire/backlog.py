@@ -1,51 +1,100 @@
-"""The bounded memory of recent events and answers, and the catch-up that is served from it."""
+"""The bounded memory of recent events and answers, and the catch-up that is served from it.
+
+An event for everyone is kept once. A seat's stream is those, with its own events in between.
+"""
 
 from typing import Any
 
+import msgspec
+from msgspec import Raw
+
 from . import values
 from .messages import Event, Joined, Message, Refusal, View
-from .saved import SavedSeat, Stream, Tail
+from .saved import Recent, SavedSeat, Stream, Tail
 
 EVENTS_KEPT = 1000
 BYTES_KEPT = 6 << 20
-_SLACK = 100
+ANSWERS_KEPT = 16
+_MOST_EVENTS, _MOST_BYTES, _MOST_ANSWERS = EVENTS_KEPT + 500, BYTES_KEPT + (1 << 20), 4 * ANSWERS_KEPT
+"""Dropping the oldest means reading them all, so it is put off until here."""
+
+_pack = values.pack
+_split = msgspec.msgpack.Decoder(list[Raw]).decode
+_read_events = msgspec.msgpack.Decoder(list[tuple[int, str, Raw]]).decode
+_read_answers = msgspec.msgpack.Decoder(list[tuple[int, bytes]]).decode
 
 
-def remember(stream: Stream, packed_event: bytes) -> int:
-    """Add an event, and return its number."""
-    events = stream.events
-    events.append(packed_event)
-    stream.size += len(packed_event)
-    if len(events) > EVENTS_KEPT + _SLACK or stream.size > BYTES_KEPT:
-        dropped = 0
-        while len(events) - dropped > EVENTS_KEPT or stream.size > BYTES_KEPT:
-            stream.size -= len(events[dropped])
-            dropped += 1
-        del events[:dropped]
-    stream.seq += 1
-    return stream.seq
+def remember_public(public: Stream, kind: str, data: Any) -> int:
+    """Add an event for everyone, and return its number for spectators."""
+    public.seq = seq = public.seq + 1
+    public.packed += _pack((seq, kind, data))
+    public.count += 1
+    if public.count > _MOST_EVENTS or len(public.packed) > _MOST_BYTES:
+        _forget_events(public)
+    return seq
+
+
+def remember_own(seat: SavedSeat, public: Stream, kind: str, data: Any) -> int:
+    """Add an event for one seat, and return its number there."""
+    seat.lead += 1
+    own = seat.stream
+    own.seq = public.seq + seat.lead - 1
+    return remember_public(own, kind, data)
+
+
+def remember_answer(seat: SavedSeat, ask: int, value: bytes) -> None:
+    answers = seat.answers
+    answers.packed += _pack((ask, value))
+    answers.count += 1
+    if answers.count > _MOST_ANSWERS or len(answers.packed) > 1024 * ANSWERS_KEPT:
+        _keep(answers, _split(_as_list(answers))[-ANSWERS_KEPT:])
+
+
+def _as_list(recent: Recent) -> bytes:
+    return b"\xdd" + recent.count.to_bytes(4) + recent.packed
+
+
+def _keep(recent: Recent, entries: list[Raw]) -> None:
+    recent.count, recent.packed = len(entries), bytearray().join(entries)
+
+
+def _forget_events(stream: Stream) -> None:
+    entries, size, dropped = _split(_as_list(stream)), len(stream.packed), 0
+    while len(entries) - dropped > EVENTS_KEPT or size > BYTES_KEPT:
+        size -= len(entries[dropped])
+        dropped += 1
+    stream.forgotten = _read_events(b"\x91" + entries[dropped - 1])[0][0]
+    _keep(stream, entries[dropped:])
 
 
 def catch_up(
     room: str, game: str, tail: Tail, seat: int | None, after: int, ref: Any, *, paused: bool = False
 ) -> list[Message]:
     """`joined`, the events after `after`, and the view. A paused room's follow when it runs again."""
-    stream = tail.public if seat is None else tail.seats[seat].stream
+    seq = tail.seq(seat)
     acted = 0 if seat is None else tail.seats[seat].acted
     seats = [saved.info() for saved in tail.seats]
-    forgotten = stream.seq - len(stream.events)
-    gap = after < forgotten and not paused
-    messages: list[Message] = [
-        Joined(room, game, tail.options, seat, seats, tail.now, paused, stream.seq, acted, gap, ref=ref)
-    ]
+    joined = Joined(room, game, tail.options, seat, seats, tail.now, paused, seq, acted, False, ref=ref)
     if paused:
-        return messages
-    skipped = max(after - forgotten, 0)
-    for seq, packed in enumerate(stream.events[skipped:], forgotten + skipped + 1):
-        messages.append(Event(room, seq, *values.unpack(packed)))
-    if stream.view is not None:
-        messages.append(View(room, values.unpack(stream.view), tail.now))
-    return messages
+        return [joined]
+    missed = _missed(room, tail, seat, after) if after < seq else []
+    joined.gap = after + len(missed) < seq
+    view = (tail.public if seat is None else tail.seats[seat].stream).view
+    return [joined, *missed] if view is None else [joined, *missed, View(room, values.unpack(view), tail.now)]
+
+
+def _missed(room: str, tail: Tail, seat: int | None, after: int) -> list[Event]:
+    """Counts back from the latest: a number that none of the seat's own events has is a public one's."""
+    own = Stream() if seat is None else tail.seats[seat].stream
+    own_events, public_events = _read_events(_as_list(own)), _read_events(_as_list(tail.public))
+    missed = []
+    for seq in range(tail.seq(seat), max(after, own.forgotten), -1):
+        source = own_events if own_events and own_events[-1][0] == seq else public_events
+        if not source:
+            break
+        _, kind, data = source.pop()
+        missed.append(Event(room, seq, kind, values.unpack(data)))
+    return missed[::-1]
 
 
 class Rations:
@@ -58,20 +107,20 @@ class Rations:
     def __init__(self) -> None:
         self._until: dict[object, float] = {}
 
-    def take(self, who: object, stream: Stream, after: int, now: float) -> None:
-        if stream.size <= self.FREE or after >= stream.seq:
+    def take(self, who: object, tail: Tail, seat: int | None, after: int, now: float) -> None:
+        """All that is kept is charged, as all of it is read."""
+        size = len(tail.public.packed) + (0 if seat is None else len(tail.seats[seat].stream.packed))
+        if size <= self.FREE or after >= tail.seq(seat):
             return
         if self._until.get(who, now) > now:
             raise Refusal("rate_limited", "this connection has just been sent a large backlog; wait a moment")
-        size = sum(map(len, stream.events[after - stream.seq :]))
-        if size > self.FREE:
-            self._until = {other: until for other, until in self._until.items() if until > now}
-            self._until[who] = now + size / self.BYTES_A_SECOND
+        self._until = {other: until for other, until in self._until.items() if until > now}
+        self._until[who] = now + size / self.BYTES_A_SECOND
 
 
 def require_repeat(seat: SavedSeat, ask: int, value: Any) -> None:
     """For an answer to an ask that is not open: refuse it, unless it was accepted lately."""
-    for answered, packed in seat.answers:
+    for answered, packed in _read_answers(_as_list(seat.answers))[-ANSWERS_KEPT:]:
         if answered == ask:
             if values.same(values.unpack(packed), value):
                 return

@@ -4,6 +4,7 @@ A room is named on the link by its epoch, which is new for each placement. So wh
 owner sends names a room that the gateway no longer has.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -270,7 +271,7 @@ class RoomOutput(Struct, array_like=True, gc=False):
     taken: int
     records: list[bytes]
     frames: list[tuple[int, bytes]]
-    news: list[News]
+    news: Sequence[News]
 
 
 class OptionsChecked(_Item):

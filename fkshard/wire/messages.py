@@ -196,7 +196,7 @@ class Refusal(Exception):
         return Error(self.code, str(self), room, ask, n, ref=ref)
 
 
-_ENCODE = (msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode)
+ENCODERS = (msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode)
 
 
 def peer_of(connection: int, binary: bool) -> int:
@@ -206,4 +206,4 @@ def peer_of(connection: int, binary: bool) -> int:
 
 def encode(peer: int, messages: Sequence[Message]) -> bytes:
     """One frame, in the form that `peer` reads."""
-    return _ENCODE[peer & 1](messages)
+    return ENCODERS[peer & 1](messages)

@@ -6,20 +6,26 @@ from msgspec import Struct, field
 
 from .messages import SeatInfo, SeatState
 
-ANSWERS_KEPT = 16
+
+class Recent(Struct, gc=False):
+    """The latest entries of some kind, packed end to end: a list of them takes five times the memory."""
+
+    count: int = 0
+    packed: bytearray = field(default_factory=bytearray)
 
 
-class Stream(Struct, gc=False):
-    """What one party has been sent: a seat's occupant, or the spectators."""
+class Stream(Recent):
+    """The events for everyone, or those for one seat's occupant alone. Each entry is `[seq, kind, data]`."""
 
     seq: int = 0
-    events: list[bytes] = field(default_factory=list)
-    """The latest events, each a packed `[kind, data]`. The last one has number `seq`."""
-    size: int = 0
+    """The number of the latest."""
+    forgotten: int = 0
+    """The number of the latest that is no longer kept."""
     view: bytes | None = None
+    """What the spectators, or the occupant, last saw."""
 
 
-class SavedSeat(Struct):
+class SavedSeat(Struct, gc=False):
     player: str | None
     name: str | None
     bot: bool = False
@@ -28,7 +34,9 @@ class SavedSeat(Struct):
     offline_since: float | None = None
     asked: int = 0
     acted: int = 0
-    answers: list[tuple[int, bytes]] = field(default_factory=list)
+    lead: int = 0
+    """How far its occupant's `seq` is ahead of the spectators'."""
+    answers: Recent = field(default_factory=Recent)
     """The ids and packed values of the latest accepted answers."""
     stream: Stream = field(default_factory=Stream)
 
@@ -71,3 +79,10 @@ class Tail(Struct):
     now: float
     seats: list[SavedSeat]
     public: Stream
+
+    def seq(self, seat: int | None) -> int:
+        """The number of the latest event for that seat, or for the spectators."""
+        if seat is None:
+            return self.public.seq
+        saved = self.seats[seat]
+        return 0 if saved.player is None else self.public.seq + saved.lead

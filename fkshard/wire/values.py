@@ -36,13 +36,28 @@ class StandsForValue:
 
 def snapshot(obj: object, what: str) -> tuple[bytes, Any]:
     """Convert outgoing `obj`. Returns its msgpack form, and a copy that shares nothing with it."""
-    return validated(draft(obj), obj, what)
+    # `validated(draft(obj))`, written out: every event and ask comes through here.
+    packer = _packers.pop() if _packers else _new_packer()
+    try:
+        packed = packer.pack(obj)
+        value = _decode_shallow(packed)
+        if not _renamed or len(pack(value)) == len(packed):
+            return packed, value
+    except (TypeError, ValueError, OverflowError, RecursionError, msgspec.DecodeError):
+        pass
+    finally:
+        _packers.append(packer)
+    return validated(None, obj, what)
+
+
+def _new_packer() -> Any:
+    return msgpack.Packer(strict_types=True, default=_simplify)
 
 
 def draft(obj: object) -> bytes | None:
     """Pack `obj` without validating it: enough to see that a value has not changed."""
     # Taking the packer off a list makes this safe for threads, and for properties that send.
-    packer = _packers.pop() if _packers else msgpack.Packer(strict_types=True, default=_simplify)
+    packer = _packers.pop() if _packers else _new_packer()
     try:
         packed: bytes = packer.pack(obj)
     except (TypeError, ValueError, OverflowError, RecursionError):

@@ -90,7 +90,7 @@ def _replies(
     if isinstance(item, link.Watch):
         if not row.watch:
             raise Refusal("forbidden", f"{row.game} cannot be watched")
-        rations.take((item.peer, room), tail.public, item.after, now)
+        rations.take((item.peer, room), tail, None, item.after, now)
         return [*backlog.catch_up(room, row.game, tail, None, item.after, item.ref), ended]
     if isinstance(item, link.Leave):
         return [Left(room, ref=item.ref)]
@@ -100,7 +100,7 @@ def _replies(
     if seat is None:
         raise Refusal("not_seated", "you have no seat in this room")
     if isinstance(item, link.Resume):
-        rations.take((item.peer, room), tail.seats[seat].stream, item.after, now)
+        rations.take((item.peer, room), tail, seat, item.after, now)
         return [*backlog.catch_up(room, row.game, tail, seat, item.after, item.ref), ended]
     if isinstance(item, link.Answer):
         backlog.require_repeat(tail.seats[seat], item.id, item.value)

@@ -50,7 +50,7 @@ def test_those_games_write_every_kind_of_record():
 @pytest.mark.parametrize("seed", range(6))
 def test_a_tally_agrees_with_the_live_room(seed):
     def counts(tail):
-        seats = [(seat.info(), seat.stream.seq, seat.acted) for seat in tail.seats]
+        seats = [(seat.info(), tail.seq(i), seat.acted) for i, seat in enumerate(tail.seats)]
         return seats, tail.public.seq
 
     def compare(table):

@@ -163,6 +163,6 @@ def test_no_flipped_byte_breaks_the_shard_or_the_tally():
 
 def test_a_tally_counts_up_to_the_damage(journal):
     def seq(records):
-        return tally(records, [SeatInfo("p", "P", "online")], {}, 0).seats[0].stream.seq
+        return tally(records, [SeatInfo("p", "P", "online")], {}, 0).seq(0)
 
     assert [seq([*journal[:4], b""]), seq([*journal[:3], b"", journal[4]]), seq([])] == [1, 0, 0]

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from fkshard import game, random_bot
-from fkshard.shard.standins import Agenda
+from fkshard.shard import live
 from tests.table import Table
 
 
@@ -35,5 +35,5 @@ def history(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_many_open_asks_come_due_just_as_a_few_would(seed, monkeypatch):
     with_the_sorted_order = history(seed)
-    monkeypatch.setattr(Agenda, "FEW", 1000)
+    monkeypatch.setattr(live, "FEW_ASKS", 1000)
     assert history(seed) == with_the_sorted_order
