@@ -1,7 +1,7 @@
 """The whole gateway as one object that takes events and returns effects. It touches no socket or file."""
 
 import traceback
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from fkshard.wire import link, messages, requests, values
 from fkshard.wire.messages import Error, Refusal, peer_of
@@ -38,30 +38,38 @@ class Gateway:
         self.commands = Commands(self.lobbies, self.supervisor, releases, opened.term)
         router.placement.provider = self.supervisor
         self._sessions = router.sessions
+        self._connected = router.sessions.by_connection
         self._rooms = router.directory.rooms
+        self._answer = router.forwarding.answer
         for row, _ in opened.rooms:
             if row.release is None:
                 self.lobbies.restore(row)
         self.supervisor.start()
 
     def received(self, connection: int, frame: bytes, binary: bool) -> None:
-        sessions = self._sessions
-        session = sessions.by_connection.get(connection) or sessions.open(connection, binary)
+        session = self._connected.get(connection)
+        decoded = requests.decode(frame, binary) if frame else (_EMPTY,)
+        match decoded:
+            case [only] if type(only) is requests.Answer and session and self._answer(session, only):
+                return
+        if session is None:
+            session = self._sessions.open(connection, binary)
         if not session.greeted:
             session.peer = peer_of(connection, binary)
+        self._serve_all(session, decoded)
+
+    def _serve_all(self, session: Session, decoded: Sequence[requests.Request | Error]) -> None:
+        sessions = self._sessions
         errors: list[Error] = []
         spent: Refusal | None = None
-        for request in requests.decode(frame, binary) if frame else (_EMPTY,):
+        for request in decoded:
             if session.over:
                 break
             try:
+                if type(request) is requests.Answer and self._answer(session, request):
+                    continue
                 if request.ref is not None:
                     _require_ref(request)
-                if type(request) is requests.Answer and session.greeted:
-                    room = self._rooms.get(request.room)
-                    if room is not None and not room.paused and session.allowance >= 0:
-                        self.router.forwarding.answer(session, request, room)
-                        continue
                 if spent is None or type(request) in _MAY_BE_FREE:
                     self._serve(session, request)
                 else:  # no time passes within a frame, so the rest of a flood is refused without asking

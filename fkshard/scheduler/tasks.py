@@ -217,7 +217,6 @@ class Group:
             task._error = error
             return self._finish(task)
         self.current = task
-        awaited: Any
         try:
             if runner is None:
                 runner = task._runner = self.pool.take()
@@ -239,8 +238,8 @@ class Group:
         elif task._throw is not None:  # it cancelled itself
             self.runnable.append(task)
         else:
-            awaited.task = task
-            task._wait = awaited
+            awaited.task = task  # type: ignore[attr-defined]
+            task._wait = awaited  # type: ignore[assignment]
 
     def _finish(self, task: Task[Any]) -> None:
         task._job = task._runner = task._wait = None

@@ -83,7 +83,7 @@ class HostedRoom(Runnable):
         self._newcomers: list[link.Listener] | None = None
         self._steady = False
         """It plays, and follows no order, awaits nobody and has no job. So an answer needs no other check."""
-        self._taken = 0
+        self._taken = False
         self._news: list[link.News] = []
 
     def _become(self, life: Life) -> None:
@@ -145,7 +145,7 @@ class HostedRoom(Runnable):
         problem = self.shard.guarded(self.epoch, job, now)
         live = self.live
         if problem is not None:
-            self.shard.outputs.append(link.RoomOutput(self.epoch, 0, [], [], [link.Tripped(problem)]))
+            self.shard.outputs.append(link.RoomOutput(self.epoch, False, [], [], [link.Tripped(problem)]))
             self._let_go()
         elif live is not None:
             self._hand_in(live, now)
@@ -156,7 +156,7 @@ class HostedRoom(Runnable):
             else:
                 self._schedule()
         elif self._news:  # refused
-            self.shard.outputs.append(link.RoomOutput(self.epoch, 0, [], [], self._news))
+            self.shard.outputs.append(link.RoomOutput(self.epoch, False, [], [], self._news))
             self._let_go()
         else:
             self._schedule()
@@ -170,7 +170,7 @@ class HostedRoom(Runnable):
             self.shard.outputs.append(
                 link.RoomOutput(self.epoch, self._taken, live.records, audience.take_frames(), news)
             )
-            self._taken, live.records = 0, []
+            self._taken, live.records = False, []
         while live.jobs and self._committed is not None:
             job = live.jobs.pop(0)
             job.epoch = self.epoch
@@ -252,7 +252,7 @@ class HostedRoom(Runnable):
         live = self.live
         assert live is not None
         self._ahead = None
-        self._taken += 1
+        self._taken = True
         time, last = now - self._zero, live.machine.core.now
         inputs.take(live, self.inbox.pop(0), time if time > last else last)  # type: ignore[arg-type]
         core = live.machine.core
@@ -271,7 +271,7 @@ class HostedRoom(Runnable):
             self.calls -= item[0].key is not None
             self.live.finish(*item, self.clock(now))
         else:
-            self._taken += 1
+            self._taken = True
             inputs.take(self.live, item, self.clock(now))
         self._settle(now)
 

@@ -268,7 +268,8 @@ class RoomOutput(Struct, array_like=True, gc=False):
     """One turn of one room: what to store, and what to send once it is stored."""
 
     epoch: int
-    taken: int
+    taken: bool
+    """Whether it accounts for the oldest input."""
     records: list[bytes]
     frames: list[tuple[int, bytes]]
     news: Sequence[News]

@@ -194,18 +194,10 @@ def _explain(part: bytes | msgspec.Raw, codec: Any, failure: Exception, hint: bo
         "bad_message",
         problem,
         room=envelope.room if type(envelope.room) is str else None,
-        id=envelope.id if type(envelope.id) is int and _is_value(envelope.id) else None,
-        ref=envelope.ref if _is_value(envelope.ref) else None,
+        id=envelope.id if type(envelope.id) is int and values.is_value(envelope.id) else None,
+        ref=envelope.ref if values.is_value(envelope.ref) else None,
     )
 
 
 def _cause(error: Exception) -> str:
     return encodable(str(error), 200)
-
-
-def _is_value(value: object) -> bool:
-    try:
-        values.check(value, "it")
-    except values.NotAValue:
-        return False
-    return True

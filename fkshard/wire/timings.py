@@ -12,9 +12,9 @@ class Timings(Struct, array_like=True, gc=False):
     """For each bound and for what is above the last, not cumulative."""
     total: float = 0.0
 
-    def add(self, seconds: float) -> None:
-        self.counts[0 if seconds <= 0.0001 else bisect_left(BOUNDS, seconds)] += 1
-        self.total += seconds
+    def add(self, seconds: float, times: int = 1) -> None:
+        self.counts[0 if seconds <= 0.0001 else bisect_left(BOUNDS, seconds)] += times
+        self.total += seconds * times
 
     def merge(self, other: "Timings") -> None:
         self.counts = [a + b for a, b in zip(self.counts, other.counts, strict=True)]

@@ -82,15 +82,15 @@ def validated(packed: bytes | None, obj: object, what: str) -> tuple[bytes, Any]
 
 def check(value: object, what: str) -> None:
     """Raise `NotAValue` unless what a player sent, as decoded, is a value."""
-    kind = type(value)
-    if kind is str or (kind is int and -MAX_INT <= value <= MAX_INT):  # type: ignore[operator]
-        return
-    if not _is_plainly_a_value(value):
+    if not is_value(value):
         _walk_from_top(value, what, outgoing=False)
 
 
-def _is_plainly_a_value(value: object) -> bool:
+def is_value(value: object) -> bool:
     """Level by level and with no copy, as a stranger chooses the size: 60 KB of `[]` took the walk 140 ms."""
+    kind = type(value)
+    if kind is str or (kind is int and -MAX_INT <= value <= MAX_INT):  # type: ignore[operator]
+        return True
     level: list[Any] = [value]
     for depth in range(MAX_DEPTH + 1):
         below: list[Any] = []

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterable
+from itertools import groupby
 from typing import Any
 
 from fkshard.wire.messages import Message, Refusal, encode
@@ -108,7 +109,7 @@ class Delivery:
         self.delivered = parcel.number
         world.effects.frames += parcel.frames
         latencies = world.timings["answer"]
-        for arrived in parcel.answers:
-            latencies.add(world.now - arrived)
+        for arrived, together in groupby(parcel.answers):
+            latencies.add(world.now - arrived, len(list(together)))
         for then in parcel.then:
             then()

@@ -22,11 +22,23 @@ class Forwarding:
         self._archive = archive
         self._capacity = capacity
 
-    def answer(self, session: Session, request: requests.Answer, room: Room) -> None:
-        """The hot path. The shard checks the seat and the ask."""
-        _require_value(request.value, "the answer", "invalid_answer")
-        item = link.Answer(room.epoch, session.peer, session.player, request.ref, request.id, request.value)
-        room.forward(item, session, self._world.now)
+    def answer(self, session: Session, request: requests.Answer) -> bool:
+        """The hot path: forward an answer that needs no word from us. The shard checks the seat and the ask.
+
+        Returns whether it did. If not, nothing has changed, and `serve` will find what is the matter.
+        """
+        room = self._directory.rooms.get(request.room)
+        if room is None or room.paused or not session.greeted or session.over or session.allowance < 0:
+            return False
+        value, ref = request.value, request.ref
+        if not values.is_value(value) or (ref is not None and not values.is_value(ref)):
+            return False
+        item = link.Answer(room.epoch, session.peer, session.player, ref, request.id, value)
+        try:
+            room.forward(item, session, self._world.now)
+        except Refusal:
+            return False
+        return True
 
     def serve(self, session: Session, request: requests.RoomRequest) -> None:
         room = self._directory.rooms.get(request.room)

@@ -42,13 +42,12 @@ class Intake:
             if room is None:
                 self._from_non_owner(shard, output)
                 continue
-            if output.taken:
-                for item, session, arrived in room.inputs[: output.taken]:
-                    if session is not None:
-                        session.in_flight -= 1
-                        if type(item) is link.Answer:
-                            answers.append(arrived)
-                del room.inputs[: output.taken]
+            if output.taken:  # a turn takes one input at most
+                item, session, arrived = room.inputs.pop(0)
+                if session is not None:
+                    session.in_flight -= 1
+                    if type(item) is link.Answer:
+                        answers.append(arrived)
             for record in output.records:
                 records.append((room.row.key, room.steps, record))
                 room.steps += 1
