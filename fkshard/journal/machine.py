@@ -2,20 +2,19 @@
 
 import enum
 from typing import Any
+from zlib import crc32
 
 from ..room.core import Core
 from ..room.errors import authors_traceback, is_authors, summary
 from ..room.game import Game
-from ..room.output import EVERYONE, Output, Sent
 from ..room.room import Room
 from ..room.seat import Seat
 from ..scheduler.tasks import FOREIGN_AWAIT, Pool, Task, frames
 from ..wire import backlog, values
 from ..wire.messages import Outcome
 from ..wire.saved import Origin, Stream, Tail
-from . import digest, records
+from . import records
 
-Outputs = list[Output]
 MAX_RESTARTS = 100
 RECORD_BYTES = 30
 
@@ -40,7 +39,7 @@ class Machine:
 
     __slots__ = (
         *("core", "stage", "steps", "outcome", "result", "error", "cause", "restarts"),
-        *("size", "action_bytes", "output_bytes"),
+        *("size", "action_bytes"),
         *("_origin", "_main", "_at_start"),
     )
 
@@ -58,32 +57,36 @@ class Machine:
         """Of the records since the origin, in bytes. Whoever encodes or decodes them adds to it."""
         self.action_bytes: dict[int, int] = {}
         """About how much of that each seat's actions take."""
-        self.output_bytes = 0
-        """Of the last step's outputs."""
         self.restarts = restarts
         """How many runs in a row have gone straight to a checkpoint."""
         self._at_start = self.steps + 1, len(origin.actions)
         self._origin: Origin | None = origin
         self._main: Task[Any] | None = None
 
-    def apply(self, step: records.Step) -> Outputs:
+    def apply(self, step: records.Step) -> None:
         """Run one step. `Reject` and `Mismatch` leave the room as it was."""
         core = self.core
         before, core.now = core.now, step.now
         try:
             if type(step) is records.Answer and self.stage is PLAYING:
-                self._answer(step)
+                ask = core.asks.get((step.seat, step.ask))
+                if ask is None:
+                    raise Mismatch("the game is not asking that")
+                answer = ask.examine(values.unpack(step.value))
+                if step.why == "answered":
+                    backlog.remember_answer(ask.seat._saved, step.ask, step.value)
+                ask.settle(answer, step.why)
             else:
                 self._feed(step)
         except BaseException:
             core.now = before
             raise
         self.steps += 1
-        if self.stage is PLAYING:
-            self._run()
-        outputs, core.outputs = core.outputs, []
-        self.output_bytes, core.output_bytes = core.output_bytes, 0
-        return outputs
+        main = self._main
+        if main is not None and self.stage is PLAYING:
+            failure = core.tasks.run(main)
+            if failure is not None or main._job is None or core.checkpoint is not None:
+                self._stop_playing(main, failure)
 
     def _feed(self, step: records.Step) -> None:
         core = self.core
@@ -122,15 +125,6 @@ class Machine:
         if self.stage is not Stage.UNSTARTED or not isinstance(step, (records.Start, records.Stop)):
             raise Mismatch("the journal's records are out of order")
 
-    def _answer(self, step: records.Answer) -> None:
-        ask = self.core.asks.get((step.seat, step.ask))
-        if ask is None:
-            raise Mismatch("the game is not asking that")
-        answer = ask.examine(values.unpack(step.value))
-        if step.why == "answered":
-            backlog.remember_answer(ask.seat._saved, step.ask, step.value)
-        ask.settle(answer, step.why)
-
     def _change_seat(self, seat: Seat, step: records.Presence | records.Autoplay) -> None:
         previous = seat.state
         if isinstance(step, records.Autoplay):
@@ -150,10 +144,7 @@ class Machine:
             error.add_note(f"returned by {_whereabouts(rules)}")
             raise
 
-    def _run(self) -> None:
-        main = self._main
-        assert main is not None
-        failure = self.core.tasks.run(main)
+    def _stop_playing(self, main: Task[Any], failure: BaseException | None) -> None:
         if main._error is not None:
             self._fail(main._error)
         elif failure is not None:
@@ -161,7 +152,7 @@ class Machine:
         elif main._job is None:
             self.result = main._result
             self._end("finished")
-        elif self.core.checkpoint is not None:
+        else:
             self._reach_checkpoint(main)
 
     def _reach_checkpoint(self, main: Task[Any]) -> None:
@@ -190,36 +181,24 @@ class Machine:
     def _end(self, outcome: Outcome) -> None:
         self.stage, self.outcome = Stage.ENDED, outcome
 
-    def seal(self, step: records.Step, outputs: Outputs) -> None:
-        """Write a live step's digests into its record, once the views are fresh."""
-        step.digest = digest.of_outputs(outputs, self.stage is PLAYING)
-        step.sent = sent = []
-        for output in outputs:
-            if type(output) is Sent:
-                sent.append(output.seat)
-        if self.core.view is not None:
-            step.views, step.public_view = self.view_digests()
+    def digest(self) -> int:
+        """Of what the last step put out. Digests catch accidents, not forgery, so CRC-32 is enough."""
+        return crc32(values.pack(self.core.outputs), self.stage is PLAYING)
 
     def view_digests(self) -> tuple[int, int | None]:
         core = self.core
         if core.view is None:
             return 0, None
-        public = None if core.public.view is None else digest.of_views([core.public.view])
-        return digest.of_views([seat._saved.stream.view for seat in core.seats]), public
+        public = None if core.public.view is None else crc32(core.public.view)
+        return crc32(values.pack([seat._saved.stream.view for seat in core.seats])), public
 
-    def remember(self, outputs: Outputs) -> None:
-        """Add a replayed step's events to the backlogs. Live, that is done as they are sent."""
+    def forget_outputs(self) -> None:
         core = self.core
-        for output in outputs:
-            if type(output) is Sent:
-                if output.seat == EVERYONE:
-                    backlog.remember_public(core.public, output.kind, output.data)
-                elif (saved := core.seats[output.seat]._saved).player is not None:
-                    backlog.remember_own(saved, core.public, output.kind, output.data)
+        core.outputs, core.output_bytes, core.sent, core.new_asks, core.reseated = [], 0, [], [], False
 
-    def refresh_views(self) -> list[tuple[int, Any]]:
+    def refresh_views(self) -> list[tuple[Seat, Any]]:
         """The seats whose view has changed, with the new view. A view that fails ends the room."""
-        changed: list[tuple[int, Any]] = []
+        changed: list[tuple[Seat, Any]] = []
         if self.outcome != "error":
             try:
                 for seat in self.core.seats:
@@ -266,6 +245,8 @@ class Machine:
 
     def close(self) -> None:
         """Unwind the game's coroutines, muted."""
+        for seat in self.core.seats:
+            seat._mail = None
         self.core.tasks.close()
         self.core.view = None
 

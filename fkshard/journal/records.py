@@ -3,6 +3,8 @@
 The tags and the order of fields are the stored format.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 from msgspec import Struct
 
@@ -18,7 +20,7 @@ class Step(Struct, array_like=True, gc=False):
     """Of every seat's view after the step."""
     public_view: int | None
     """Of the spectators' view, if anyone watched."""
-    sent: list[int]
+    sent: Sequence[int]
     """The seat of each event, -1 for everyone. It gives each seat's `seq` without a replay."""
 
 
@@ -80,7 +82,7 @@ class Stop(Step, tag=10):
     outcome: Outcome
 
 
-UNSEALED: tuple[int, int, None, list[int]] = (0, 0, None, [])
+UNSEALED: tuple[int, int, None, Sequence[int]] = (0, 0, None, ())
 """The digests of a step that has not run yet: `Wake(now, *UNSEALED, sleep)`."""
 
 encode = msgspec.msgpack.Encoder().encode

@@ -2,10 +2,10 @@
 
 from ..room.errors import Reject, summary
 from ..room.game import Game, unknown_options
-from ..room.output import EVERYONE, Asked, Called, Sent
+from ..room.output import ASK, CALL, EVENT, EVERYONE
 from ..scheduler.tasks import Pool
-from . import digest, records
-from .machine import PLAYING, Machine, Mismatch, Outputs, Stage
+from . import records
+from .machine import Machine, Mismatch, Stage
 
 
 class Diverged(Exception):
@@ -55,16 +55,16 @@ class Replay:
         if isinstance(step, records.Start) and step.version != version:
             raise Diverged(number, f"the room is on version {step.version} of the game, not {version}")
         try:
-            outputs = machine.apply(step)
+            machine.apply(step)
         except Mismatch as error:
             raise Diverged(number, f"on {_cause(step)}, {error}") from None
         except (*records.UNREADABLE, IndexError) as error:
             raise Diverged(number, f"its record is damaged: {error}", damaged=True) from None
         except Reject as refusal:
             raise Diverged(number, f"{_cause(step)} is now refused: {refusal}") from None
-        if digest.of_outputs(outputs, machine.stage is PLAYING) != step.digest:
-            raise Diverged(number, f"on {_cause(step)}, {self._difference(outputs)}")
-        machine.remember(outputs)
+        if machine.digest() != step.digest:
+            raise Diverged(number, f"on {_cause(step)}, {self._difference()}")
+        machine.forget_outputs()
         return True
 
     def try_start(self) -> None:
@@ -100,21 +100,21 @@ class Replay:
         if machine.view_digests() != (last.views, last.public_view):
             raise Diverged(number, "a view is not what it was")
 
-    def _difference(self, outputs: Outputs) -> str:
+    def _difference(self) -> str:
         machine = self.machine
         if machine.error is not None:
             return f"the game now fails: {machine.cause}"
         if machine.stage is not Stage.PLAYING:
             return "the game now ends" if machine.stage is Stage.ENDED else "the game now makes a checkpoint"
         made = []
-        for output in outputs:
-            to = "everyone" if output.seat == EVERYONE else f"seat {output.seat}"
-            if isinstance(output, Sent):
-                made.append(f"event {output.kind!r} to {to}")
-            elif isinstance(output, Asked):
-                made.append(f"ask {output.kind!r} to {to}")
-            elif isinstance(output, Called):
-                made.append(f"call to {output.name}")
+        for tag, seat, *detail in machine.core.outputs:
+            to = "everyone" if seat == EVERYONE else f"seat {seat}"
+            if tag == EVENT:
+                made.append(f"event {detail[0]!r} to {to}")
+            elif tag == ASK:
+                made.append(f"ask {detail[0]!r} to {to}")
+            elif tag == CALL:
+                made.append(f"call to {detail[0]}")
         listed = ", ".join(made[:6]) + (", …" if len(made) > 6 else "")
         return f"the output is not what it was (now: {listed or 'nothing'})"
 

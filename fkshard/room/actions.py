@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from ..scheduler.tasks import Wait
 from .checks import Check, examine
 from .errors import Reject
-from .output import Aside, Rejected
 
 if TYPE_CHECKING:
     from .core import Core
@@ -92,7 +91,7 @@ class Actions:
             try:
                 data = examine(self._core, action.seat, action.data, type, check)
             except Reject as refusal:
-                self._core.outputs.append(Rejected(action.seat.index, Aside(str(refusal))))
+                self._core.refuse_action(action.seat, str(refusal))
                 if action is self._newest:
                     self.newest_refusal = str(refusal)
             else:

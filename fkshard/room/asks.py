@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from ..scheduler.tasks import Wait
 from ..wire import values
-from ..wire.messages import Why
+from ..wire.messages import Closed, Why
 from ..wire.text import quoted
 from .checks import Check, examine, require_usable
 from .errors import Reject
 from .game import seconds_or_none
-from .output import Asked, Settled, plain_kind
+from .output import ASK, CLOSED, plain_kind
 
 if TYPE_CHECKING:
     from .core import Core
@@ -55,7 +55,8 @@ class OpenAsk(Struct, eq=False):
     objects: list[Any] | None
     """The game's own objects, of which `choices` are copies."""
     default: Any
-    size: int
+    packed: bytes
+    """The data and the choices, until it is posted."""
     opened_at: float
     deadline: float
     attended: bool
@@ -93,9 +94,8 @@ class OpenAsk(Struct, eq=False):
             raise Reject(f"{quoted(value)} is not one of the choices") from None
 
     def settle(self, answer: Any, why: Why) -> None:
-        round = self.round
+        round, self.answer = self.round, answer
         self._close(why)
-        self.answer = answer
         if round.first and answer is not None:
             round.winner = self.seat, answer
             withdraw(round)
@@ -121,10 +121,15 @@ class OpenAsk(Struct, eq=False):
         round.wake()
 
     def _close(self, why: Why) -> None:
-        round, core, seat = self.round, self.seat._core, self.seat._index
+        round, seat = self.round, self.seat
+        core = seat._core
         round.open.remove(self)
-        del core.asks[seat, self.id]
-        core.outputs.append(Settled(seat, self.id, why, round.first, self.orphaned_at is not None))
+        del core.asks[seat._index, self.id]
+        core.outputs.append((CLOSED, seat._index, why, round.first))
+        if self in core.new_asks:
+            core.new_asks.remove(self)
+        elif seat._mail is not None and self.orphaned_at is None:
+            seat._mail.append(Closed(core.id, self.id, why))
 
 
 def new_round(kind: str, convert_to: Any, check: Check | None, timeout: Any, first: bool) -> Round:
@@ -137,17 +142,16 @@ def new_round(kind: str, convert_to: Any, check: Check | None, timeout: Any, fir
 
 
 def draft(round: Round, seat: "Seat", data: Any, choices: Any, default: Any) -> OpenAsk:
-    size, objects = 0, None
+    packed, objects = b"\xc0", None
     if data is not None:
         packed, data = values.snapshot(data, "the ask's data")
-        size = len(packed)
     if choices is not None:
         objects = _listed(choices, round)
-        packed, choices = _snapshot_choices(objects)
-        size += len(packed)
+        packed_choices, choices = _snapshot_choices(objects)
+        packed += packed_choices
     now, timeout = seat._core.now, round.timeout
     deadline = inf if timeout is None else now + timeout
-    return OpenAsk(round, seat, data, choices, objects, default, size, now, deadline, seat._online)
+    return OpenAsk(round, seat, data, choices, objects, default, packed, now, deadline, seat._online)
 
 
 def _listed(choices: Any, round: Round) -> list[Any]:
@@ -171,15 +175,17 @@ def _snapshot_choices(objects: list[Any]) -> tuple[bytes, list[Any]]:
         return values.pack(each), each
 
 
-def post(core: "Core", ask: OpenAsk) -> None:
+def post(ask: OpenAsk) -> None:
+    round, seat = ask.round, ask.seat
+    core, saved = seat._core, seat._saved
     if len(core.asks) >= MAX_OPEN_ASKS:
         raise RuntimeError(_TOO_MANY)
-    round, seat, saved = ask.round, ask.seat._index, ask.seat._saved
-    id = saved.asked + 1
-    core.put(Asked(seat, id, round.kind, ask.data, round.timeout, ask.choices, round.first), ask.size)
-    saved.asked = ask.id = id
+    core.put((ASK, seat._index, round.kind, round.timeout, round.first, ask.packed), len(ask.packed))
+    saved.asked = ask.id = saved.asked + 1
+    ask.packed = b""
     round.open.append(ask)
-    core.asks[seat, id] = ask
+    core.new_asks.append(ask)
+    core.asks[seat._index, ask.id] = ask
 
 
 def withdraw(round: Round, why: Why = "withdrawn") -> None:
@@ -195,7 +201,7 @@ async def run(core: "Core", round: Round, asks: list[OpenAsk]) -> None:
     if asks:
         try:
             for ask in asks:
-                post(core, ask)
+                post(ask)
             await round
         finally:
             withdraw(round)

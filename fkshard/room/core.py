@@ -7,8 +7,8 @@ from typing import Any
 
 from ..scheduler.tasks import Group, Pool, Wait
 from ..scheduler.timers import Timers
-from ..wire import values
-from ..wire.messages import SeatState
+from ..wire import backlog, values
+from ..wire.messages import Error, Event, Left, Message, SeatState
 from ..wire.saved import Origin, Recent, Stream
 from ..wire.text import printable_lines
 from .actions import Actions
@@ -16,7 +16,7 @@ from .asks import OpenAsk
 from .chance import RoomRandom, derive
 from .errors import authors_traceback
 from .game import Game
-from .output import Asked, Called, Changed, Output, Sent, plain_kind
+from .output import EVENT, EVERYONE, REJECTED, SEAT, Output, plain_kind
 from .overlay import Layer
 from .seat import Seat
 
@@ -49,7 +49,7 @@ class Core:
     __slots__ = (
         *("id", "game", "seed", "options", "now", "seats", "public", "tasks", "outputs", "output_bytes"),
         *("asks", "actions", "sleeps", "sleep_order", "slept", "calls", "called", "view", "replaying"),
-        *("deserted_since", "checkpoint", "_random", "_layer"),
+        *("deserted_since", "checkpoint", "sent", "new_asks", "reseated", "public_mail", "_random", "_layer"),
     )
 
     def __init__(self, id: str, game: Game, origin: Origin, pool: Pool) -> None:
@@ -61,8 +61,16 @@ class Core:
         self.seats = [Seat._make(index, self, saved) for index, saved in enumerate(origin.seats)]
         self.public = origin.public
         self.tasks = Group(pool)
+        self.public_mail: list[Message] | None = None
+        """Where the spectators' messages go, while there are any. A seat has `_mail`."""
+        # Of the step that is running:
         self.outputs: list[Output] = []
         self.output_bytes = 0
+        self.sent: list[int] = []
+        self.new_asks: list[OpenAsk] = []
+        """They are sent as it ends, so that a client has the view by the time it is asked."""
+        self.reseated = False
+
         self.asks: dict[tuple[int, int], OpenAsk] = {}
         self.actions = Actions(self, origin.actions)
         self.sleeps: dict[int, Wait] = {}
@@ -95,26 +103,47 @@ class Core:
             self._layer = Layer()
         return self._layer
 
-    def put(self, output: Sent | Asked | Called, size: int) -> None:
-        """Note what the game puts out. Other outputs report what has happened, so they have no limit."""
+    def put(self, output: Output, size: int) -> bool:
+        """Note an event, ask or call. Returns whether it goes out: a room that is being closed is muted."""
         tasks = self.tasks
         if tasks.reading or tasks.current is None:
             tasks.check_writable()
+        if tasks.closed:
+            return False
         size += self.output_bytes
-        if (size > MAX_OUTPUT_BYTES or len(self.outputs) >= MAX_OUTPUTS) and not tasks.closed:
+        if size > MAX_OUTPUT_BYTES or len(self.outputs) >= MAX_OUTPUTS:
             raise RuntimeError(
                 f"one step sent more than {MAX_OUTPUTS} messages or {MAX_OUTPUT_BYTES >> 20} MiB; "
                 "send less, or await room.sleep(0) in between"
             )
-        if not tasks.closed:  # a room that is being closed is muted
-            self.outputs.append(output)
-            self.output_bytes = size
+        self.outputs.append(output)
+        self.output_bytes = size
+        return True
 
-    def send(self, seat: int, kind: str, data: Any) -> None:
+    def send(self, to: int, kind: str, data: Any) -> None:
+        """An event for one seat, or for `EVERYONE`."""
         if type(kind) is not str or not kind.isascii():
             kind = plain_kind(kind)
-        packed, copy = values.snapshot(data, "the event's data")
-        self.put(Sent(seat, kind, copy), len(kind) + len(packed))
+        packed, data = values.snapshot(data, "the event's data")
+        if not self.put((EVENT, to, kind, packed), len(kind) + len(packed)):
+            return
+        self.sent.append(to)
+        if to == EVERYONE:
+            room, seq = self.id, backlog.remember_public(self.public, kind, data)
+            for seat in self.seats:
+                if (mail := seat._mail) is not None:
+                    mail.append(Event(room, seq + seat._saved.lead, kind, data))
+            if self.public_mail is not None:
+                self.public_mail.append(Event(room, seq, kind, data))
+        elif (seat := self.seats[to])._saved.player is not None:
+            seq = backlog.remember_own(seat._saved, self.public, kind, data)
+            if seat._mail is not None:
+                seat._mail.append(Event(self.id, seq, kind, data))
+
+    def refuse_action(self, seat: Seat, why: str) -> None:
+        self.outputs.append((REJECTED, seat.index))
+        if seat._mail is not None:
+            seat._mail.append(Error("invalid_action", why, self.id))
 
     def before_wait(self) -> None:
         """Every awaitable call starts here.
@@ -175,7 +204,11 @@ class Core:
             seat._online = seat.state == "online"
             for ask in self.asks.values():
                 ask.attended = ask.attended and ask.seat is not seat
-            self.outputs.append(Changed(seat.index, seat.state))
+            self.outputs.append((SEAT, seat.index, seat.state))
+            self.reseated = True
+            if seat._saved.left and seat._mail is not None:
+                seat._mail.append(Left(self.id))
+                seat._mail = None
             self.actions.announce(seat, {"player": seat.player, "state": seat.state, "previous": previous})
 
     def _note_desertion(self) -> None:

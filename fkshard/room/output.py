@@ -1,65 +1,28 @@
-"""What a step can put out. A step's digest is of these as they pack, so they are part of the format."""
+"""What a step can put out. Each is noted as a tuple, and the step's digest is of those as they pack.
+
+So the tags, and the fields that follow each, are part of the journal's format.
+"""
 
 from typing import Any
 
-from msgspec import Struct
-
 from ..wire import values
-from ..wire.messages import SeatState, Why
 from ..wire.text import quoted
 
 EVERYONE = -1
 
-
-class Aside:
-    """Text that the digest leaves out, so that new code may word it differently."""
-
-    __slots__ = ("text",)
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-
-class _Output(Struct, array_like=True, gc=False):
-    seat: int
-
-
-class Sent(_Output, tag=0):
-    kind: str
-    data: Any
-
-
-class Asked(_Output, tag=1):
-    id: int
-    kind: str
-    data: Any
-    timeout: float | None
-    choices: list[Any] | None
-    first: bool
-
-
-class Settled(_Output, tag=2):
-    id: int
-    why: Why
-    first: bool
-    orphaned: bool
-
-
-class Called(_Output, tag=3):
-    id: int
-    name: str
-    args: list[Any]
-
-
-class Changed(_Output, tag=4):
-    state: SeatState
-
-
-class Rejected(_Output, tag=5):
-    why: Aside
-
-
-Output = Sent | Asked | Settled | Called | Changed | Rejected
+Output = tuple[Any, ...]
+EVENT = 0
+"""The seat, the kind, and the packed data."""
+ASK = 1
+"""The seat, the kind, the timeout, whether the first answer wins, and the packed data and choices."""
+CLOSED = 2
+"""The seat, why, and whether the first answer wins."""
+CALL = 3
+"""`EVERYONE`, the function's name, and the packed arguments."""
+SEAT = 4
+"""The seat, and its new state."""
+REJECTED = 5
+"""The seat. The text is left out, so that new code may word it differently."""
 
 
 def plain_kind(kind: object) -> str:

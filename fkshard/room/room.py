@@ -17,7 +17,7 @@ from .checks import Check, require_usable
 from .core import Core, OpenCall
 from .errors import CallFailed
 from .game import build_options, seconds_or_none
-from .output import EVERYONE, Called, plain_kind
+from .output import CALL, EVERYONE, plain_kind
 from .seat import Seat
 
 T = TypeVar("T")
@@ -228,7 +228,8 @@ class Room:
         seconds = seconds_or_none(timeout, "timeout")
         taken = [values.snapshot(arg, f"argument {index + 1} of the call") for index, arg in enumerate(args)]
         call = OpenCall(core.called + 1, fn, [copy for _, copy in taken], seconds)
-        core.put(Called(EVERYONE, call.id, call.name, call.args), sum(len(packed) for packed, _ in taken))
+        arguments = b"".join(packed for packed, _ in taken)
+        core.put((CALL, EVERYONE, call.name, arguments), len(arguments))
         core.called = call.id
         core.calls[call.id] = call
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..wire.messages import SeatState
+from ..wire.messages import Message, SeatState
 from ..wire.saved import SavedSeat
 from . import asks
 from .checks import Check
@@ -19,6 +19,8 @@ class Seat(int):
     _saved: SavedSeat
     _index: int
     _online: bool
+    _mail: list[Message] | None
+    """Where its messages go, while its player listens."""
 
     @classmethod
     def _make(cls, index: int, core: "Core", saved: SavedSeat) -> "Seat":
@@ -26,6 +28,7 @@ class Seat(int):
         seat._core = core
         seat._saved = saved
         seat._index = index
+        seat._mail = None
         seat._online = saved.state() == "online"
         return seat
 
@@ -72,7 +75,7 @@ class Seat(int):
         # `asks.run` for one ask, which spares each move a coroutine.
         round = asks.new_round(kind, type, check, timeout, False)
         ask = asks.draft(round, self, data, choices, default)
-        asks.post(self._core, ask)
+        asks.post(ask)
         try:
             await round
         finally:

@@ -171,13 +171,10 @@ class Group:
 
     def run(self, main: Task[Any] | None = None) -> BaseException | None:
         """Run until every task waits or `main` is done. Returns a failure that nobody has awaited."""
-        while self.runnable:
-            batch, self.runnable = self.runnable, []
-            for task in batch:
-                if self.closed or (main is not None and main._job is None):
-                    break
-                self._resume(task)
-            if self.last is not None and not self.runnable:
+        runnable = self.runnable
+        while runnable and not self.closed and (main is None or main._job is not None):
+            self._resume(runnable.pop(0))
+            if self.last is not None and not runnable:
                 self.last.wake()
         if not self.failed:
             return None

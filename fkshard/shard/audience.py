@@ -1,36 +1,48 @@
-"""Who listens to a room, and what each of them is sent. The one place that decides who sees what."""
+"""Who listens to a room, and the frames that they are sent."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from ..journal.machine import Machine, Outputs
+from ..journal.machine import Machine
 from ..room.core import Core
-from ..room.output import EVERYONE, Asked, Changed, Output, Rejected, Sent, Settled
 from ..wire import backlog, link
-from ..wire.messages import ENCODERS, Ask, Closed, Ended, Error, Event, Left, Message, Seats, View
+from ..wire.messages import ENCODERS, Ask, Ended, Message, Seats
 
 
 class Audience:
-    """Collects one turn's messages, and encodes them as one frame for each peer."""
+    """Collects one turn's messages, and encodes them as one frame for each peer.
 
-    __slots__ = ("room", "seated", "watchers", "mail", "public_mail", "news")
+    A listener's list of mail is lent to its seat, and the room writes to it as the game runs. In replay no
+    list is lent, so no message is made.
+    """
 
-    def __init__(self, room: str, seats: int) -> None:
-        self.room = room
-        self.seated: list[int | None] = [None] * seats
+    __slots__ = ("room", "seated", "watchers", "mail", "public_mail", "news", "_core", "_listening")
+
+    def __init__(self, core: Core) -> None:
+        self.room = core.id
+        self.seated: list[int | None] = [None] * len(core.seats)
         """The peer that listens to each seat."""
         self.watchers: set[int] | None = None
         self.mail: dict[int, list[Message]] = {}
         self.public_mail: list[Message] = []
         self.news: list[link.News] = []
+        self._core = core
+        self._listening = 0
+        """How many seats have a peer. Any other mail is dropped once it is sent."""
+
+    def follow(self, core: Core) -> None:
+        """Lend the lists to the room as it starts afresh."""
+        self._core = core
+        core.public_mail = self.public_mail if self.watchers else None
+        for seat, peer in zip(core.seats, self.seated, strict=True):
+            seat._mail = None if peer is None else self.mail[peer]
 
     def attach(self, listener: link.Listener) -> None:
-        if listener.seat is not None:
-            self.seated[listener.seat] = listener.peer
-        elif self.watchers is None:
-            self.watchers = {listener.peer}
-        else:
+        if listener.seat is None:
+            self.watchers = self.watchers or set()
             self.watchers.add(listener.peer)
+            self._core.public_mail = self.public_mail
+        else:
+            self._listening += self.seated[listener.seat] is None
+            self.seated[listener.seat] = listener.peer
+            self._core.seats[listener.seat]._mail = self.mail.setdefault(listener.peer, [])
 
     def admit(self, listener: link.Listener) -> None:
         """Attach, and tell the gateway, which hands the listeners to the room's next owner."""
@@ -43,8 +55,12 @@ class Audience:
         """Returns whether the peer was listening."""
         if self.watchers and peer in self.watchers:
             self.watchers.remove(peer)
+            if not self.watchers:
+                self._core.public_mail = None
         elif peer in self.seated:
-            self.seated[self.seated.index(peer)] = None
+            seat = self.seated.index(peer)
+            self.seated[seat] = self._core.seats[seat]._mail = None
+            self._listening -= 1
         else:
             return False
         self.news.append(link.NotListening(peer))
@@ -52,10 +68,7 @@ class Audience:
 
     def send(self, peer: int | None, message: Message) -> None:
         if peer is not None:
-            if peer in self.mail:
-                self.mail[peer].append(message)
-            else:
-                self.mail[peer] = [message]
+            self.mail.setdefault(peer, []).append(message)
 
     def reply(self, peer: int, message: Message) -> None:
         """Send the reply to a request, in the place of the same news if the peer was getting that anyway."""
@@ -72,57 +85,14 @@ class Audience:
         if self.watchers:
             self.public_mail.append(message)
 
-    def publish(self, machine: Machine, outputs: Outputs, views: Sequence[tuple[int, Any]]) -> None:
-        """Address a step's output. New asks go last, so a client has the view by the time it is asked."""
-        core, room, seated, mail = machine.core, self.room, self.seated, self.mail
-        asked: dict[tuple[int, int], Asked] = {}
-        reseated = False
-        for output in outputs:
-            if type(output) is Asked:
-                asked[output.seat, output.id] = output
-            elif type(output) is Settled:
-                if asked and (output.seat, output.id) in asked:
-                    del asked[output.seat, output.id]
-                elif not output.orphaned:
-                    self.send(seated[output.seat], Closed(room, output.id, output.why))
-            elif type(output) is Sent and output.seat == EVERYONE:
-                kind, data = output.kind, output.data
-                seq = backlog.remember_public(core.public, kind, data)
-                for seat in core.seats:
-                    if (peer := seated[seat._index]) in mail:
-                        mail[peer].append(Event(room, seq + seat._saved.lead, kind, data))
-                    elif peer is not None:
-                        mail[peer] = [Event(room, seq + seat._saved.lead, kind, data)]
-                if self.watchers:
-                    self.public_mail.append(Event(room, seq, kind, data))
-            else:
-                self._publish_rare(core, output)
-                reseated = reseated or type(output) is Changed
-        if reseated:
-            seats = [seat._saved.info() for seat in core.seats]
-            self.tell_all(Seats(room, seats))
-            self.news.append(link.Reseated(seats))
-        for index, view in views:
-            self.send(seated[index], View(room, view, core.now))
-        if machine.outcome is None:
-            for ask in asked.values():
-                self.send(
-                    seated[ask.seat],
-                    Ask(room, ask.id, ask.kind, ask.data, ask.timeout, ask.choices, ask.first),
-                )
-
-    def _publish_rare(self, core: Core, output: Output) -> None:
-        peer = self.seated[output.seat]
-        if type(output) is Sent:
-            saved = core.seats[output.seat]._saved
-            if saved.player is not None:
-                seq = backlog.remember_own(saved, core.public, output.kind, output.data)
-                self.send(peer, Event(self.room, seq, output.kind, output.data))
-        elif type(output) is Rejected:
-            self.send(peer, Error("invalid_action", output.why.text, self.room))
-        elif type(output) is Changed and output.state == "left" and peer is not None:
-            self.send(peer, Left(self.room))
-            self.dismiss(peer)
+    def reseat(self) -> None:
+        """After a step that changed a seat. A player who has left has had the last message."""
+        for seat, peer in zip(self._core.seats, self.seated, strict=True):
+            if peer is not None and seat._mail is None:
+                self.dismiss(peer)
+        seats = [seat._saved.info() for seat in self._core.seats]
+        self.tell_all(Seats(self.room, seats))
+        self.news.append(link.Reseated(seats))
 
     def catch_up(self, machine: Machine, listener: link.Listener, after: int, now: float) -> None:
         """`joined`, the backlog, the view, and then the open asks or the end."""
@@ -135,18 +105,20 @@ class Audience:
             return
         for ask in core.asks.values():
             if ask.seat == listener.seat and ask.orphaned_at is None:
-                left = None if ask.round.timeout is None else max(ask.deadline - now, 0.0)
-                mail.append(
-                    Ask(self.room, ask.id, ask.round.kind, ask.data, left, ask.choices, ask.round.first)
-                )
+                round = ask.round
+                left = None if round.timeout is None else max(ask.deadline - now, 0.0)
+                mail.append(Ask(self.room, ask.id, round.kind, ask.data, left, ask.choices, round.first))
 
     def take_frames(self) -> list[tuple[int, bytes]]:
         frames = []
         for peer, messages in self.mail.items():
-            frames.append((peer, ENCODERS[peer & 1](messages)))
-        self.mail.clear()
+            if messages:
+                frames.append((peer, ENCODERS[peer & 1](messages)))
+                messages.clear()
+        if len(self.mail) > self._listening:
+            self.mail = {peer: self.mail[peer] for peer in self.seated if peer is not None}
         if self.public_mail:
             encoded = [encode(self.public_mail) for encode in ENCODERS]
             frames += [(peer, encoded[peer & 1]) for peer in self.watchers or ()]
-            self.public_mail = []
+            self.public_mail.clear()
         return frames

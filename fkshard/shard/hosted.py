@@ -32,7 +32,6 @@ class Life(enum.Enum):
     GONE = enum.auto()
 
 
-_GONE = Life.GONE
 _NEXT = {
     Life.REPLAYING: (Life.ACCEPTED, Life.GONE),
     Life.ACCEPTED: (Life.RUNNING, Life.GONE),
@@ -92,12 +91,10 @@ class HostedRoom(Runnable):
 
     def deliver(self, item: link.Input | tuple[Job, Outcome]) -> None:
         self.inbox.append(item)
-        if len(self.inbox) == 1:
-            scheduler = self.shard.scheduler
-            if self._steady and type(item) is link.Answer and self._due > scheduler.horizon:
-                scheduler.wake(self)
-            else:
-                self._schedule()
+        if self._steady and type(item) is link.Answer:
+            self.shard.scheduler.wake(self)
+        elif len(self.inbox) == 1:
+            self._schedule()
 
     def obey(self, order: link.Order, now: float) -> None:
         """Served by the request coroutine."""
@@ -119,14 +116,20 @@ class HostedRoom(Runnable):
         self._work(self._settle, now)
 
     def turn(self, now: float) -> None:
-        inbox = self.inbox
-        if (
-            self._steady
-            and inbox
-            and type(inbox[0]) is link.Answer
-            and self._due > self.shard.scheduler.horizon
-        ):
-            self._work(self._take_answer, now)
+        shard, inbox, live = self.shard, self.inbox, self.live
+        if self._steady and inbox and type(inbox[0]) is link.Answer and self._due > shard.scheduler.horizon:
+            # The hot path: `_work`, with nothing to hand in but records and frames.
+            assert live is not None
+            problem = shard.guarded(self.epoch, self._take_answer, now)
+            if problem is None and self._steady and not live.audience.news:
+                frames = live.audience.take_frames()
+                shard.outputs.append(link.RoomOutput(self.epoch, True, live.records, frames))
+                live.records = []
+                if inbox or self.alarm is None or self.alarm[0] > self._due:
+                    self._schedule()
+            else:
+                self._taken = True
+                self._follow_up(problem, now)
         elif self.life is Life.RUNNING:
             if not self._requesting:
                 self._work(self._next_step, now)
@@ -139,10 +142,11 @@ class HostedRoom(Runnable):
             self._work(self._take_input, now)
 
     def _work(self, job: Callable[[float], None], now: float) -> None:
-        """Do something under the guard, hand in what came of it, and see what the room needs next."""
-        if self.life is _GONE:
-            return
-        problem = self.shard.guarded(self.epoch, job, now)
+        if self.life is not Life.GONE:
+            self._follow_up(self.shard.guarded(self.epoch, job, now), now)
+
+    def _follow_up(self, problem: str | None, now: float) -> None:
+        """Hand in what came of some work, and see what the room needs next."""
         live = self.live
         if problem is not None:
             self.shard.outputs.append(link.RoomOutput(self.epoch, False, [], [], [link.Tripped(problem)]))
@@ -151,8 +155,6 @@ class HostedRoom(Runnable):
             self._hand_in(live, now)
             if live.machine.outcome is not None:
                 self._let_go()
-            elif self._steady and not self.inbox and self.alarm is not None and self.alarm[0] <= self._due:
-                pass  # it is woken in time as it is
             else:
                 self._schedule()
         elif self._news:  # refused
@@ -166,10 +168,9 @@ class HostedRoom(Runnable):
         news: Sequence[link.News] = ()
         if audience.news or self._news:
             news, audience.news, self._news = audience.news + self._news, [], []
-        if live.records or self._taken or news or audience.mail:
-            self.shard.outputs.append(
-                link.RoomOutput(self.epoch, self._taken, live.records, audience.take_frames(), news)
-            )
+        frames = audience.take_frames()
+        if live.records or self._taken or news or frames:
+            self.shard.outputs.append(link.RoomOutput(self.epoch, self._taken, live.records, frames, news))
             self._taken, live.records = False, []
         while live.jobs and self._committed is not None:
             job = live.jobs.pop(0)
@@ -251,12 +252,10 @@ class HostedRoom(Runnable):
         """The hot path: what `_next_step` comes to in a steady room."""
         live = self.live
         assert live is not None
-        self._ahead = None
-        self._taken = True
-        time, last = now - self._zero, live.machine.core.now
-        inputs.take(live, self.inbox.pop(0), time if time > last else last)  # type: ignore[arg-type]
-        core = live.machine.core
-        if live.machine.stage is PLAYING and not core.calls and not core.sleeps:
+        machine = live.machine
+        core, time = machine.core, now - self._zero
+        inputs.take_answer(live, self.inbox.pop(0), time if time > core.now else core.now)  # type: ignore[arg-type]
+        if machine.stage is PLAYING and not core.calls and not core.sleeps:
             self._due = self._zero + live.next_due()[0]
         else:
             self._settle(now)

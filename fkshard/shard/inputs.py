@@ -16,15 +16,10 @@ from .live import Live
 def take(live: Live, item: link.Input, now: float) -> None:
     """Serve one input from the gateway. A refused one changes nothing."""
     try:
-        if type(item) is link.Answer:
-            _answer(live, item, now)
-        else:
-            _SERVE[type(item)](live, item, now)
+        _SERVE[type(item)](live, item, now)
     except Refusal as refusal:
         assert isinstance(item, link.PlayerInput)
         live.audience.send(item.peer, refusal.reply(item, live.audience.room))
-        if type(item) is link.Answer:
-            live.audience.news.append(link.Wasted(item.peer))
 
 
 def _seat(live: Live, item: link.PlayerInput) -> Seat:
@@ -34,23 +29,24 @@ def _seat(live: Live, item: link.PlayerInput) -> Seat:
     return seat
 
 
-def _answer(live: Live, item: link.Answer, now: float) -> None:
+def take_answer(live: Live, item: link.Answer, now: float) -> None:
     core, audience = live.machine.core, live.audience
-    # A connection that listens to a seat is its occupant's.
-    listening = item.peer in audience.seated
-    seat = audience.seated.index(item.peer) if listening else _seat(live, item).index
-    ask = core.asks.get((seat, item.id))
-    if ask is None or ask.orphaned_at is not None:
-        backlog.require_repeat(core.seats[seat]._saved, item.id, item.value)
-        audience.news.append(link.Wasted(item.peer))
-    else:
-        try:
-            live.step(records.Answer(now, 0, 0, None, [], seat, item.id, values.pack(item.value), "answered"))
-        except Reject as refusal:
-            raise Refusal("invalid_answer", str(refusal)) from None
-        if listening and item.ref is None:
+    try:
+        listening = item.peer in audience.seated  # then it is the occupant's
+        seat = audience.seated.index(item.peer) if listening else _seat(live, item).index
+        ask = core.asks.get((seat, item.id))
+        if ask is not None and ask.orphaned_at is None:
+            live.step(records.Answer(now, 0, 0, None, (), seat, item.id, values.pack(item.value), "answered"))
+            if not listening or item.ref is not None:
+                audience.reply(item.peer, Closed(core.id, item.id, "answered", ref=item.ref))
             return
-    audience.reply(item.peer, Closed(audience.room, item.id, "answered", ref=item.ref))
+        backlog.require_repeat(core.seats[seat]._saved, item.id, item.value)
+        audience.send(item.peer, Closed(core.id, item.id, "answered", ref=item.ref))
+    except Reject as why:
+        audience.send(item.peer, Refusal("invalid_answer", str(why)).reply(item, core.id))
+    except Refusal as refusal:
+        audience.send(item.peer, refusal.reply(item, core.id))
+    audience.news.append(link.Wasted(item.peer))
 
 
 def _act(live: Live, item: link.Act, now: float) -> None:
@@ -153,6 +149,7 @@ def _end(live: Live, item: link.End, now: float) -> None:
 
 
 _SERVE: dict[type, Callable[[Live, Any, float], None]] = {
+    link.Answer: take_answer,
     link.Act: _act,
     link.Resume: _resume,
     link.Watch: _watch,

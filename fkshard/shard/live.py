@@ -1,21 +1,18 @@
 """A room in live play: journals each step, and makes steps of due timers and finished jobs."""
 
 import logging
-from collections.abc import Sequence
 from math import inf
-from typing import Any
 
 from ..journal import records
-from ..journal.machine import PLAYING, Machine, Outputs
+from ..journal.machine import PLAYING, Machine
 from ..journal.records import UNSEALED
 from ..room.asks import BotState, OpenAsk
 from ..room.chance import derive
 from ..room.core import OpenCall
 from ..room.errors import Reject
-from ..room.output import Called
 from ..wire import link, values
 from ..wire.backlog import Rations
-from ..wire.messages import Ended, Error, View, Why
+from ..wire.messages import Ask, Ended, Error, View, Why
 from ..wire.text import printable, printable_lines
 from . import standins
 from .audience import Audience
@@ -41,13 +38,14 @@ class Live:
         "jobs",
         "rations",
         "_agenda",
+        "_called",
         "_sent",
         "_sent_since",
     )
 
     def __init__(self, machine: Machine, settings: link.ShardSettings) -> None:
         self.machine = machine
-        self.audience = Audience(machine.core.id, len(machine.core.seats))
+        self.audience = Audience(machine.core)
         self.settings = settings
         self.records: list[bytes] = []
         self.unstarted: list[tuple[int, OpenCall]] = [(0, call) for call in machine.core.calls.values()]
@@ -55,50 +53,64 @@ class Live:
         self.jobs: list[Job] = []
         self.rations = Rations()
         self._agenda: standins.Agenda | None = None
+        self._called = machine.core.called
         self._sent = 0
         self._sent_since = machine.core.now
 
     def step(self, step: records.Step) -> None:
         """Run one step, and note its record and its messages."""
-        machine, audience = self.machine, self.audience
-        outputs = machine.apply(step)
+        machine = self.machine
         core = machine.core
-        # Autoplay on a seat that is offline changes no state that shows.
-        if self._agenda is not None and (
-            type(step) is records.Autoplay or not self._agenda.outlasts(outputs)
-        ):
-            self._agenda = None
-        sent = machine.output_bytes + BYTES_PER_MESSAGE * len(outputs)
-        views: Sequence[tuple[int, Any]] = ()
+        machine.apply(step)
         # A start also forgets the views from before a checkpoint, if the game now has none.
-        if core.view is not None or type(step) is records.Start:
-            views = machine.refresh_views()
-            for seat, _ in views:
-                sent += len(core.seats[seat]._saved.stream.view or b"")
-        audience.publish(machine, outputs, views)
+        if core.view is not None or core.reseated or core.public.view or type(step) is records.Start:
+            self._show(step)
+        if machine.outcome is None:
+            for ask in core.new_asks:
+                if (mail := ask.seat._mail) is not None:
+                    round = ask.round
+                    mail.append(
+                        Ask(core.id, ask.id, round.kind, ask.data, round.timeout, ask.choices, round.first)
+                    )
+        step.digest, step.sent = machine.digest(), core.sent
+        record = records.encode(step)
+        self.records.append(record)
+        machine.size += len(record)
+        self._sent += core.output_bytes + BYTES_PER_MESSAGE * len(core.outputs)
+        # Autoplay on a seat that is offline changes no state that shows.
+        if self._agenda and (type(step) is records.Autoplay or not self._agenda.outlasts(core.outputs)):
+            self._agenda = None
+        machine.forget_outputs()
+        if core.calls:
+            self._note_calls()
+        if machine.stage is not PLAYING:
+            self._wind_up()
+        if self._sent > SEND_BURST or machine.size > self.settings.max_journal_bytes:
+            self._enforce_limits(step.now)
+
+    def _show(self, step: records.Step) -> None:
+        """Send the seats and the views that a step has changed, and note the views' digests."""
+        machine, audience = self.machine, self.audience
+        core = machine.core
+        if core.reseated:
+            audience.reseat()
+        for seat, view in machine.refresh_views():
+            self._sent += len(seat._saved.stream.view or b"")
+            if seat._mail is not None:
+                seat._mail.append(View(core.id, view, core.now))
         if audience.watchers or machine.outcome == "finished":
             self.show_spectators()
         else:
             core.public.view = None
-        machine.seal(step, outputs)
-        record = records.encode(step)
-        self.records.append(record)
-        machine.size += len(record)
-        self._sent += sent
-        if core.calls:
-            self._note_calls(outputs)
-        if machine.stage is not PLAYING:
-            self._wind_up()
-        if (
-            self._sent > SEND_BURST or machine.size > self.settings.max_journal_bytes
-        ) and not machine.outcome:
-            self._enforce_limits(step.now)
+        step.views, step.public_view = machine.view_digests()
 
     def _enforce_limits(self, now: float) -> None:
         """These limits are the host's and not the game's, so they end a room by a record of their own."""
         machine, most = self.machine, self.settings.max_journal_bytes
         self._sent = max(self._sent - int((now - self._sent_since) * SEND_RATE), 0)
         self._sent_since = now
+        if machine.outcome is not None:
+            return
         if machine.size > most:
             machine.error = (
                 f"its journal has passed max_journal_bytes ({most}); "
@@ -112,10 +124,10 @@ class Live:
             return
         self.step(records.Stop(now, *UNSEALED, "error"))
 
-    def _note_calls(self, outputs: Outputs) -> None:
-        machine = self.machine
-        made = [output.id for output in outputs if type(output) is Called]
-        calls = [(machine.steps, machine.core.calls[id]) for id in made if id in machine.core.calls]
+    def _note_calls(self) -> None:
+        core = self.machine.core
+        calls = [(self.machine.steps, call) for call in core.calls.values() if call.id > self._called]
+        self._called = core.called
         if calls:
             self.unstarted += calls
             self.audience.news.append(link.WantsCommit())
@@ -128,6 +140,7 @@ class Live:
             self.audience.news.append(link.Checkpointed())
             fresh = records.decode_origin(origin)
             self.machine = Machine(core.id, core.game, fresh, core.tasks.pool, old.restarts)
+            self.audience.follow(self.machine.core)
         else:
             self.audience.tell_all(Ended(core.id, old.outcome, old.result))
             tail = records.encode(old.tail(core.now))

@@ -53,6 +53,8 @@ class Shard:
         self._reported: tuple[int, CompletionStatus] | None = None
         self._status_asked = False
         self._step_times = Timings()
+        self._took: list[float] = []
+        """Step times that are not sorted into those yet."""
         self._lags = Timings()
         self.requests = Requests(self.scheduler, self.pool, self.now)
 
@@ -93,7 +95,9 @@ class Shard:
         if first is not None and first[0] <= read_at:
             self._lags.add(read_at - first[0])
         self.scheduler.fire(read_at)
-        self.scheduler.run(self.now, SECONDS_PER_SLICE, TURNS_PER_SLICE)
+        self.scheduler.run(self.now if self._paused_for else self._clock, SECONDS_PER_SLICE, TURNS_PER_SLICE)
+        self._step_times.add_all(self._took)
+        self._took.clear()
 
     def sleep_for(self) -> float | None:
         """How long the driver may sleep if nothing arrives. `None`: for ever."""
@@ -143,7 +147,7 @@ class Shard:
         except BaseException:
             marks[slate.EPOCH] = 0.0
             guard.tripped = guard.tripped or traceback.format_exc()
-        self._step_times.add(clock() - started)
+        self._took.append(clock() - started)
         if guard.tripped is None:
             return None
         problem, guard.tripped = guard.tripped, None

@@ -8,7 +8,7 @@ from ..room.asks import NO_DEFAULT, OpenAsk
 from ..room.bots import Ask, Bot
 from ..room.chance import derive
 from ..room.game import build_options
-from ..room.output import Asked, Changed, Output, Settled
+from ..room.output import ASK, CLOSED, SEAT, Output
 from ..wire import values
 from ..wire.link import ShardSettings
 from ..wire.messages import Why
@@ -54,9 +54,7 @@ class Agenda:
     @staticmethod
     def outlasts(outputs: list[Output]) -> bool:
         """The order holds through a step that only closes asks, unless bots were waiting for one of those."""
-        return not any(
-            type(o) is Asked or type(o) is Changed or (type(o) is Settled and o.first) for o in outputs
-        )
+        return not any(o[0] in (ASK, SEAT) or (o[0] == CLOSED and o[3]) for o in outputs)
 
 
 def _unattended(ask: OpenAsk) -> bool:

@@ -15,7 +15,7 @@ from .saved import Recent, SavedSeat, Stream, Tail
 EVENTS_KEPT = 1000
 BYTES_KEPT = 6 << 20
 ANSWERS_KEPT = 16
-_MOST_EVENTS, _MOST_BYTES, _MOST_ANSWERS = EVENTS_KEPT + 500, BYTES_KEPT + (1 << 20), 4 * ANSWERS_KEPT
+_MOST_EVENTS, _MOST_BYTES, _MOST_ANSWERS = EVENTS_KEPT + 250, BYTES_KEPT + (1 << 20), 4 * ANSWERS_KEPT
 """Dropping the oldest means reading them all, so it is put off until here."""
 
 _pack = values.pack

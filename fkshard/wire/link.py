@@ -264,7 +264,7 @@ News = (Accepted | Refused | Running | Frozen | Tripped | Finished) | (
 )
 
 
-class RoomOutput(Struct, array_like=True, gc=False):
+class RoomOutput(Struct, array_like=True, gc=False, omit_defaults=True):
     """One turn of one room: what to store, and what to send once it is stored."""
 
     epoch: int
@@ -272,7 +272,7 @@ class RoomOutput(Struct, array_like=True, gc=False):
     """Whether it accounts for the oldest input."""
     records: list[bytes]
     frames: list[tuple[int, bytes]]
-    news: Sequence[News]
+    news: Sequence[News] = ()
 
 
 class OptionsChecked(_Item):

@@ -13,8 +13,16 @@ class Timings(Struct, array_like=True, gc=False):
     total: float = 0.0
 
     def add(self, seconds: float, times: int = 1) -> None:
-        self.counts[0 if seconds <= 0.0001 else bisect_left(BOUNDS, seconds)] += times
+        self.counts[bisect_left(BOUNDS, seconds)] += times
         self.total += seconds * times
+
+    def add_all(self, times: list[float]) -> None:
+        if times and max(times) <= BOUNDS[0]:
+            self.counts[0] += len(times)
+            self.total += sum(times)
+        else:
+            for seconds in times:
+                self.add(seconds)
 
     def merge(self, other: "Timings") -> None:
         self.counts = [a + b for a, b in zip(self.counts, other.counts, strict=True)]
