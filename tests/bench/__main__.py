@@ -1,6 +1,8 @@
 """Measures fkshard, and compares it with its peers. Linux only."""
 
 import argparse
+import asyncio
+import contextlib
 import dataclasses
 import gc
 import inspect
@@ -9,7 +11,6 @@ import resource
 import signal
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import uvloop
@@ -55,18 +56,31 @@ def parse():
     return flags, chosen
 
 
-def take(name, measure):
-    """Each round starts fresh servers, one at a time, in the reverse of the last round's order."""
+async def take(name, measure):
+    """Each round goes in the reverse of the last one's order.
+
+    A shared machine's speed drifts by the second. So where it can be done, all the servers keep running,
+    and take short turns.
+    """
     variants, order = {column: [] for column in measure.variants}, list(measure.variants)
-    for round in range(1, measure.rounds + 1):
-        for column in order:
-            gc.collect()  # or this round would pay for the last one's garbage
-            began = time.monotonic()
-            figures = measure.trial(measure.variants[column], measure)
-            variants[column].append(uvloop.run(figures) if inspect.iscoroutine(figures) else figures)
-            took = time.monotonic() - began
-            print(f"{name} {round}/{measure.rounds}, {column}: {took:.0f} s", file=sys.stderr)
-        order.reverse()
+    trials = {
+        column: measure.trial(measure.variants[column], measure) for column in order if measure.standing
+    }
+    async with contextlib.AsyncExitStack() as stack:
+        for trial in trials.values():
+            stack.push_async_callback(trial.aclose)
+        async with asyncio.TaskGroup() as warming:  # together, or the first one's asks would time out
+            for trial in trials.values():
+                warming.create_task(anext(trial))
+        for round in range(1, measure.rounds + 1):
+            print(f"{name} {round}/{measure.rounds}", end="\r", file=sys.stderr)
+            for column in order:
+                gc.collect()  # or this round would pay for the last one's garbage
+                figures = (
+                    anext(trials[column]) if trials else measure.trial(measure.variants[column], measure)
+                )
+                variants[column].append(await figures if inspect.isawaitable(figures) else figures)
+            order.reverse()
     return {
         "about": _about(measure),
         "rooms": measure.rooms,
@@ -83,7 +97,7 @@ def measure_all(chosen, file):
     with_colyseus = any("colyseus" in measure.variants for measure in chosen.values())
     run = {"machine": machine.describe(with_colyseus), "results": {}}
     for name, measure in chosen.items():
-        result = run["results"][name] = take(name, measure)
+        result = run["results"][name] = uvloop.run(take(name, measure))
         file.write_text(json.dumps(run, indent=1, ensure_ascii=False))
         _show(name, result)
     return run

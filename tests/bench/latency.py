@@ -30,19 +30,21 @@ async def paced(start, rooms, seconds, rate):
         def read():
             return cpu_seconds(server.pids), machine_seconds() - time.process_time()
 
-        timetable, before = Timetable(load, rate, seconds), read()
-        await timetable.run()
-        cpu, all_but_client = map(operator.sub, read(), before)
-    waits = timetable.waits
-    return {
-        "p50, ms": percentile(waits, 50) * 1e3,
-        "p99, ms": percentile(waits, 99) * 1e3,
-        "p99.9, ms": percentile(waits, 99.9) * 1e3,
-        "longest, ms": max(waits) * 1e3,
-        "p99 of the client's own lateness, ms": percentile(timetable.lateness, 99) * 1e3,
-        "µs per move": cpu / len(waits) * 1e6,
-        "cores lost to other work": max(all_but_client - cpu, 0) / seconds,
-    }
+        yield
+        while True:
+            timetable, before = Timetable(load, rate, seconds), read()
+            await timetable.run()
+            cpu, all_but_client = map(operator.sub, read(), before)
+            waits = timetable.waits
+            yield {
+                "p50, ms": percentile(waits, 50) * 1e3,
+                "p99, ms": percentile(waits, 99) * 1e3,
+                "p99.9, ms": percentile(waits, 99.9) * 1e3,
+                "longest, ms": max(waits) * 1e3,
+                "p99 of the client's own lateness, ms": percentile(timetable.lateness, 99) * 1e3,
+                "µs per move": cpu / len(waits) * 1e6,
+                "cores lost to other work": max(all_but_client - cpu, 0) / seconds,
+            }
 
 
 def percentile(values, rank):

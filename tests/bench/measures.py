@@ -19,6 +19,8 @@ class Measure:
     rounds: int = 3
     rooms: int = 1000
     seconds: float = 5
+    standing: bool = False
+    """The trial is an async generator: it yields once when it is warm, and then each round's figures."""
 
 
 def _saturated(start, size):
@@ -37,27 +39,35 @@ _STORES = {
 }
 
 TARGETS = {
-    "cpu": Measure("{rooms:,} rooms at saturation", CONTESTANTS, _saturated, seconds=4),
+    "cpu": Measure(
+        "{rooms:,} rooms at saturation", CONTESTANTS, _saturated, rounds=15, seconds=1.5, standing=True
+    ),
     "memory": Measure(
         "{rooms:,} rooms, and then twice as many more",
         _RIVALS,
         lambda start, size: saturation.growth(start, size.rooms),
         rounds=2,
     ),
-    "latency": Measure(f"answer to next ask, at {RATE:,} moves a second", _RIVALS, _paced, seconds=8),
+    "latency": Measure(
+        f"answer to next ask, at {RATE:,} moves a second", _RIVALS, _paced, rounds=7, standing=True
+    ),
     "shards": Measure(
         "a game that computes 3 ms a move",
         {"one": partial(servers.heavy, 1), "two": partial(servers.heavy, 2)},
         lambda start, size: saturation.speed(start, size.rooms, size.seconds, warm_up=2),
+        rounds=7,
         rooms=60,
-        seconds=4,
+        seconds=2,
+        standing=True,
     ),
     "rooms": Measure(
         "{rooms:,} rooms (many) against a tenth of that (few)",
         {"few": 10, "many": 1},
         lambda part, size: saturation.speed(servers.fkshard, size.rooms // part, size.seconds, warm_up=6),
+        rounds=7,
         rooms=5000,
-        seconds=4,
+        seconds=2,
+        standing=True,
     ),
     "tables": Measure(
         "{rooms:,} Dou Dizhu tables in play",
@@ -73,9 +83,13 @@ ALSO = {
         "the store and the encoding, {rooms:,} rooms at saturation",
         _STORES | {"fkshard-msgpack": CONTESTANTS["fkshard-msgpack"]},
         lambda start, size: saturation.speed(start, size.rooms, size.seconds, warm_up=10),
-        seconds=3,
+        rounds=11,
+        seconds=1.5,
+        standing=True,
     ),
-    "store-latency": Measure(f"the store, at {RATE:,} moves a second", _STORES, _paced, rounds=2, seconds=4),
+    "store-latency": Measure(
+        f"the store, at {RATE:,} moves a second", _STORES, _paced, rounds=5, seconds=4, standing=True
+    ),
     "pool": Measure(
         "the task pool", {"pool": True, "none": False}, lambda pooled, _: in_process.tasks(pooled), rounds=9
     ),

@@ -16,19 +16,19 @@ async def cost(start, rooms, seconds):
         empty = _resident(server)
         await load.open(rooms)
         await load.play(GAME)
-        played = _resident(server)
-        figures = await _window(server, load, seconds)
-        for name, sizes in ((MEMORY, played), ("KB per room, at the end", _resident(server))):
-            grown = {part: (sizes[part] - empty[part]) / rooms / 1000 for part in sizes}
-            figures |= _with_parts(name, grown)
-        return figures
+        grown = {part: (size - empty[part]) / rooms / 1000 for part, size in _resident(server).items()}
+        yield
+        while True:
+            yield await _window(server, load, seconds) | _with_parts(MEMORY, grown)
 
 
 async def speed(start, rooms, seconds, warm_up):
     with start() as server, Load(server.dialect) as load:
         await load.open(rooms)
         await load.play(warm_up)
-        return await _window(server, load, seconds)
+        yield
+        while True:
+            yield await _window(server, load, seconds)
 
 
 async def growth(start, rooms):

@@ -1,6 +1,7 @@
 """The targets, and whether a run's results meet them."""
 
 from dataclasses import dataclass
+from operator import truediv
 from statistics import median
 
 from tests.bench.report import number, spread, table
@@ -14,7 +15,7 @@ def values(results, measure, variant, figure):
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on the median of a figure, or on its ratio to that of the variant it is held `against`."""
+    """A bound on the median of a figure, or of its ratio in each round to the variant `against`."""
 
     title: str
     measure: str
@@ -29,7 +30,7 @@ class Target:
         theirs = values(results, self.measure, self.against, self.figure)
         if not ours or (self.against and not theirs):
             return None
-        score, unit = (median(ours) / median(theirs), "x") if theirs else (median(ours), "")
+        score, unit = (median(map(truediv, ours, theirs)), "x") if theirs else (median(ours), "")
         met = score >= self.least if self.least else score <= self.most
         return [
             self.title.format(**results[self.measure]),
