@@ -4,6 +4,7 @@ import enum
 from typing import Any
 from zlib import crc32
 
+from ..room.chair import Chair
 from ..room.core import Core
 from ..room.errors import authors_traceback, is_authors, summary
 from ..room.game import Game
@@ -72,9 +73,11 @@ class Machine:
                 ask = core.asks.get((step.seat, step.ask))
                 if ask is None:
                     raise Mismatch("the game is not asking that")
-                answer = ask.examine(values.unpack(step.value))
+                answer = values.unpack(step.value)
+                if ask.choices is not None or ask.type is not None or ask.check is not None:
+                    answer = ask.examine(answer)
                 if step.why == "answered":
-                    backlog.remember_answer(ask.seat._saved, step.ask, step.value)
+                    backlog.remember_answer(ask.chair.saved, step.ask, step.value)
                 ask.settle(answer, step.why)
             else:
                 self._feed(step)
@@ -98,7 +101,7 @@ class Machine:
                 del core.sleeps[step.sleep]
             case records.Act():
                 seat = core.seats[step.seat]
-                seat._saved.acted += 1
+                seat._chair.saved.acted += 1
                 size = RECORD_BYTES + len(step.kind) + len(step.data)
                 self.action_bytes[step.seat] = self.action_bytes.get(step.seat, 0) + size
                 core.actions.add(seat, step.kind, values.unpack(step.data))
@@ -128,9 +131,9 @@ class Machine:
     def _change_seat(self, seat: Seat, step: records.Presence | records.Autoplay) -> None:
         previous = seat.state
         if isinstance(step, records.Autoplay):
-            seat._saved.autoplay = step.on
+            seat._chair.saved.autoplay = step.on
         else:
-            seat._saved.offline_since = None if step.online else step.now
+            seat._chair.saved.offline_since = None if step.online else step.now
         self.core.seat_changed(seat, previous)
 
     async def _play(self) -> Any:
@@ -190,20 +193,20 @@ class Machine:
         if core.view is None:
             return 0, None
         public = None if core.public.view is None else crc32(core.public.view)
-        return crc32(values.pack([seat._saved.stream.view for seat in core.seats])), public
+        return crc32(values.pack([chair.saved.stream.view for chair in core.chairs])), public
 
     def forget_outputs(self) -> None:
         core = self.core
         core.outputs, core.output_bytes, core.sent, core.new_asks, core.reseated = [], 0, [], [], False
 
-    def refresh_views(self) -> list[tuple[Seat, Any]]:
+    def refresh_views(self) -> list[tuple[Chair, Any]]:
         """The seats whose view has changed, with the new view. A view that fails ends the room."""
-        changed: list[tuple[Seat, Any]] = []
+        changed: list[tuple[Chair, Any]] = []
         if self.outcome != "error":
             try:
-                for seat in self.core.seats:
-                    if (view := self._refresh(seat._saved.stream, seat)) is not None:
-                        changed.append((seat, view[0]))
+                for chair in self.core.chairs:
+                    if (view := self._refresh(chair.saved.stream, chair.seat)) is not None:
+                        changed.append((chair, view[0]))
             except BaseException as error:
                 self._fail(error)
         return changed
@@ -241,12 +244,12 @@ class Machine:
 
     def tail(self, now: float) -> Tail:
         core = self.core
-        return Tail(core.options, now, [seat._saved for seat in core.seats], core.public)
+        return Tail(core.options, now, [chair.saved for chair in core.chairs], core.public)
 
     def close(self) -> None:
         """Unwind the game's coroutines, muted."""
-        for seat in self.core.seats:
-            seat._mail = None
+        for chair in self.core.chairs:
+            chair.mail = None
         self.core.tasks.close()
         self.core.view = None
 

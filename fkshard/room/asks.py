@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
-from msgspec import Struct
-
 from ..scheduler.tasks import Wait
 from ..wire import values
 from ..wire.messages import Closed, Why
 from ..wire.text import quoted
+from .chair import Chair
 from .checks import Check, examine, require_usable
 from .errors import Reject
 from .game import seconds_or_none
@@ -33,36 +32,37 @@ NO_DEFAULT: Any = _NoDefault()
 
 
 class Round(Wait, kw_only=False):
-    """What one `ask`, `ask_all` or `ask_first` waits for."""
+    """What one `ask_all` or `ask_first` waits for."""
 
-    kind: str
-    type: Any
-    check: Check | None
-    timeout: float | None
-    first: bool
     open: list["OpenAsk"]
     winner: tuple["Seat", Any] | None = None
     error: TimeoutError | None = None
 
 
-class OpenAsk(Struct, eq=False):
-    """One seat's part of a round."""
+class OpenAsk(Wait, kw_only=False):
+    """An ask to one seat. It is waited for itself, unless it is part of a round."""
 
-    round: Round
-    seat: "Seat"
+    chair: Chair
+    id: int
+    kind: str
     data: Any
     choices: list[Any] | None
     objects: list[Any] | None
     """The game's own objects, of which `choices` are copies."""
-    default: Any
     packed: bytes
-    """The data and the choices, until it is posted."""
+    """The data and the choices."""
+    type: Any
+    check: Check | None
+    default: Any
+    timeout: float | None
+    first: bool
     opened_at: float
     deadline: float
     attended: bool
     """Its player has been online all along and no bot has tried it, so nothing is due before its deadline."""
-    id: int = 0
+    round: Round | None = None
     answer: Any = None
+    error: TimeoutError | None = None
     orphaned_at: float | None = None
     """When the player who was sent this ask left. No newcomer sees or answers it."""
     bot: BotState = "untried"
@@ -70,17 +70,16 @@ class OpenAsk(Struct, eq=False):
 
     def examine(self, value: Any) -> Any:
         """What the game would get for this answer. Raises `Reject`, and changes nothing."""
-        round = self.round
-        if value is None and round.first:
+        if value is None and self.first:
             return None
-        convert_to = round.type
+        convert_to = self.type
         if self.choices is not None:
             chosen = self._chosen(self.choices, value)
             if convert_to is None or convert_to in chosen.__class__.__mro__:
                 value, convert_to = chosen, None
-        if convert_to is None and round.check is None:
+        if convert_to is None and self.check is None:
             return value
-        return examine(self.seat._core, self.seat, value, convert_to, round.check)
+        return examine(self.chair.core, self.chair.seat, value, convert_to, self.check)
 
     def _chosen(self, choices: list[Any], value: Any) -> Any:
         assert self.objects is not None
@@ -94,75 +93,91 @@ class OpenAsk(Struct, eq=False):
             raise Reject(f"{quoted(value)} is not one of the choices") from None
 
     def settle(self, answer: Any, why: Why) -> None:
-        round, self.answer = self.round, answer
-        self._close(why)
-        if round.first and answer is not None:
-            round.winner = self.seat, answer
+        self.answer = answer
+        self.close(why)
+        round = self.round
+        if round is None:
+            return self.wake()
+        if self.first and answer is not None:
+            round.winner = self.chair.seat, answer
             withdraw(round)
         if not round.open:
             round.wake()
 
     def time_out(self) -> None:
         """Nobody answered, and no bot did either."""
-        round = self.round
         # A round has one deadline. Where one timeout decides it, the others have run out too.
-        ran_out = self.deadline <= self.seat._core.now
+        ran_out = self.deadline <= self.chair.core.now
         if self.default is not NO_DEFAULT:
             return self.settle(self.default, "timeout")
-        if round.first and not ran_out:
+        if self.first and not ran_out:
             return self.settle(None, "timeout")
-        self._close("timeout")
-        withdraw(round, "timeout" if ran_out else "withdrawn")
-        if not round.first:
-            round.error = TimeoutError(
-                f"seat {self.seat} did not answer {round.kind!r}; "
+        self.close("timeout")
+        if self.round is not None:
+            withdraw(self.round, "timeout" if ran_out else "withdrawn")
+        waited_for = self.round or self
+        if not self.first:
+            waited_for.error = TimeoutError(
+                f"seat {self.chair.index} did not answer {self.kind!r}; "
                 "pass default=, give the game a bot, or catch TimeoutError"
             )
-        round.wake()
+        waited_for.wake()
 
-    def _close(self, why: Why) -> None:
-        round, seat = self.round, self.seat
-        core = seat._core
-        round.open.remove(self)
-        del core.asks[seat._index, self.id]
-        core.outputs.append((CLOSED, seat._index, why, round.first))
+    def close(self, why: Why) -> None:
+        """It may be closed already, as when its task is cancelled in the step that answered it."""
+        chair = self.chair
+        core = chair.core
+        if core.asks.pop((chair.index, self.id), None) is None:
+            return
+        if self.round is not None:
+            self.round.open.remove(self)
+        core.outputs.append((CLOSED, chair.index, why, self.first))
         if self in core.new_asks:
             core.new_asks.remove(self)
-        elif seat._mail is not None and self.orphaned_at is None:
-            seat._mail.append(Closed(core.id, self.id, why))
+        elif chair.mail is not None and self.orphaned_at is None:
+            chair.mail.append(Closed(core.id, self.id, why))
 
 
-def new_round(kind: str, convert_to: Any, check: Check | None, timeout: Any, first: bool) -> Round:
+def draft(
+    chair: Chair,
+    kind: str,
+    data: Any,
+    choices: Any,
+    convert_to: Any,
+    check: Check | None,
+    default: Any,
+    timeout: Any,
+    first: bool,
+) -> OpenAsk:
+    """Check and copy what the game gave. Nothing changes until it is posted."""
     if convert_to is not None or check is not None:
         require_usable(convert_to, check)
     if type(kind) is not str or not kind.isascii():
         kind = plain_kind(kind)
-    seconds = timeout + 0.0 if type(timeout) is int and timeout >= 0 else seconds_or_none(timeout, "timeout")
-    return Round(kind, convert_to, check, seconds, first, [])
-
-
-def draft(round: Round, seat: "Seat", data: Any, choices: Any, default: Any) -> OpenAsk:
+    timeout = timeout + 0.0 if type(timeout) is int and timeout >= 0 else seconds_or_none(timeout, "timeout")
     packed, objects = b"\xc0", None
     if data is not None:
         packed, data = values.snapshot(data, "the ask's data")
     if choices is not None:
-        objects = _listed(choices, round)
+        objects = _listed(choices, kind, first)
         packed_choices, choices = _snapshot_choices(objects)
         packed += packed_choices
-    now, timeout = seat._core.now, round.timeout
-    deadline = inf if timeout is None else now + timeout
-    return OpenAsk(round, seat, data, choices, objects, default, packed, now, deadline, seat._online)
+    now = chair.core.now
+    return OpenAsk(
+        chair, chair.saved.asked + 1, kind, data, choices, objects, packed, convert_to, check, default,
+        timeout, first, now, inf if timeout is None else now + timeout, chair.online,
+    )  # fmt: skip
 
 
-def _listed(choices: Any, round: Round) -> list[Any]:
+def _listed(choices: Any, kind: str, first: bool) -> list[Any]:
     if type(choices) is not list:
         if isinstance(choices, (set, frozenset)):
             raise TypeError("choices is a set, which has no order; use sorted(choices)")
         if isinstance(choices, (str, bytes)) or not isinstance(choices, Iterable):
             raise TypeError(f"choices is {quoted(choices)}; it must be a list")
     listed = list(choices)
-    if not listed and not round.first:
-        raise ValueError(f"the ask {round.kind!r} has empty choices, so nobody could answer it")
+    if not listed and not first:
+        raise ValueError(f"the ask {kind!r} has empty choices, so nobody could answer it")
     return listed
 
 
@@ -176,34 +191,36 @@ def _snapshot_choices(objects: list[Any]) -> tuple[bytes, list[Any]]:
 
 
 def post(ask: OpenAsk) -> None:
-    round, seat = ask.round, ask.seat
-    core, saved = seat._core, seat._saved
+    chair = ask.chair
+    core = chair.core
     if len(core.asks) >= MAX_OPEN_ASKS:
         raise RuntimeError(_TOO_MANY)
-    core.put((ASK, seat._index, round.kind, round.timeout, round.first, ask.packed), len(ask.packed))
-    saved.asked = ask.id = saved.asked + 1
-    ask.packed = b""
-    round.open.append(ask)
+    core.put((ASK, chair.index, ask.kind, ask.timeout, ask.first, ask.packed), len(ask.packed))
+    chair.saved.asked = ask.id
     core.new_asks.append(ask)
-    core.asks[seat._index, ask.id] = ask
+    core.asks[chair.index, ask.id] = ask
 
 
 def withdraw(round: Round, why: Why = "withdrawn") -> None:
     while round.open:
-        round.open[0]._close(why)
+        round.open[0].close(why)
 
 
-async def run(core: "Core", round: Round, asks: list[OpenAsk]) -> None:
-    """Post the asks, and wait until the round is settled. They were all drafted, so a mistake sends none."""
+async def run(core: "Core", asks: list[OpenAsk]) -> Round:
+    """Post the asks, and wait until they are settled. They were all drafted, so a mistake sends none."""
     core.before_wait()
     if len(core.asks) + len(asks) > MAX_OPEN_ASKS:
         raise RuntimeError(_TOO_MANY)
+    round = Round([])
     if asks:
         try:
             for ask in asks:
                 post(ask)
+                ask.round = round
+                round.open.append(ask)
             await round
         finally:
             withdraw(round)
     if round.error is not None:
         raise round.error
+    return round

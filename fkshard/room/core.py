@@ -13,6 +13,7 @@ from ..wire.saved import Origin, Recent, Stream
 from ..wire.text import printable_lines
 from .actions import Actions
 from .asks import OpenAsk
+from .chair import Chair
 from .chance import RoomRandom, derive
 from .errors import authors_traceback
 from .game import Game
@@ -47,7 +48,19 @@ class OpenCall:
 
 class Core:
     __slots__ = (
-        *("id", "game", "seed", "options", "now", "seats", "public", "tasks", "outputs", "output_bytes"),
+        *(
+            "id",
+            "game",
+            "seed",
+            "options",
+            "now",
+            "seats",
+            "chairs",
+            "public",
+            "tasks",
+            "outputs",
+            "output_bytes",
+        ),
         *("asks", "actions", "sleeps", "sleep_order", "slept", "calls", "called", "view", "replaying"),
         *("deserted_since", "checkpoint", "sent", "new_asks", "reseated", "public_mail", "_random", "_layer"),
     )
@@ -58,11 +71,12 @@ class Core:
         self.seed = origin.seed
         self.options = origin.options
         self.now = origin.now
-        self.seats = [Seat._make(index, self, saved) for index, saved in enumerate(origin.seats)]
+        self.seats = [Seat(index) for index in range(len(origin.seats))]
+        self.chairs = [Chair(seat, self, origin.seats[seat]) for seat in self.seats]
         self.public = origin.public
         self.tasks = Group(pool)
         self.public_mail: list[Message] | None = None
-        """Where the spectators' messages go, while there are any. A seat has `_mail`."""
+        """Where the spectators' messages go, while there are any. A chair has `mail`."""
         # Of the step that is running:
         self.outputs: list[Output] = []
         self.output_bytes = 0
@@ -130,20 +144,20 @@ class Core:
         self.sent.append(to)
         if to == EVERYONE:
             room, seq = self.id, backlog.remember_public(self.public, kind, data)
-            for seat in self.seats:
-                if (mail := seat._mail) is not None:
-                    mail.append(Event(room, seq + seat._saved.lead, kind, data))
+            for chair in self.chairs:
+                if chair.mail is not None:
+                    chair.mail.append(Event(room, seq + chair.saved.lead, kind, data))
             if self.public_mail is not None:
                 self.public_mail.append(Event(room, seq, kind, data))
-        elif (seat := self.seats[to])._saved.player is not None:
-            seq = backlog.remember_own(seat._saved, self.public, kind, data)
-            if seat._mail is not None:
-                seat._mail.append(Event(self.id, seq, kind, data))
+        elif (chair := self.chairs[to]).saved.player is not None:
+            seq = backlog.remember_own(chair.saved, self.public, kind, data)
+            if chair.mail is not None:
+                chair.mail.append(Event(self.id, seq, kind, data))
 
     def refuse_action(self, seat: Seat, why: str) -> None:
         self.outputs.append((REJECTED, seat.index))
-        if seat._mail is not None:
-            seat._mail.append(Error("invalid_action", why, self.id))
+        if (mail := seat._chair.mail) is not None:
+            mail.append(Error("invalid_action", why, self.id))
 
     def before_wait(self) -> None:
         """Every awaitable call starts here.
@@ -171,27 +185,27 @@ class Core:
         return ran_out
 
     def seat_of(self, player: str) -> Seat | None:
-        for seat in self.seats:
-            if seat._saved.player == player and not seat._saved.left:
-                return seat
+        for chair in self.chairs:
+            if chair.saved.player == player and not chair.saved.left:
+                return chair.seat
         return None
 
     def vacate(self, seat: Seat) -> None:
         """The seat's player leaves, or is put out."""
-        saved, previous = seat._saved, seat.state
+        saved, previous = seat._chair.saved, seat.state
         if previous in ("left", "empty"):
             return
         saved.left, saved.bot, saved.autoplay = saved.player is not None, False, False
         if saved.player is None:
             saved.name = None
         for ask in self.asks.values():
-            if ask.seat is seat and ask.orphaned_at is None:
+            if ask.chair.seat is seat and ask.orphaned_at is None:
                 ask.orphaned_at = self.now
         self.seat_changed(seat, previous)
 
     def occupy(self, seat: Seat, player: str, name: str) -> None:
         """A newcomer takes the seat, and nothing that its forerunner sent or was sent."""
-        saved, previous = seat._saved, seat.state
+        saved, previous = seat._chair.saved, seat.state
         saved.player, saved.name, saved.acted, saved.offline_since = player, name, 0, None
         saved.bot = saved.left = saved.autoplay = False
         saved.answers, saved.stream, saved.lead = Recent(), Stream(), -self.public.seq
@@ -201,14 +215,15 @@ class Core:
     def seat_changed(self, seat: Seat, previous: SeatState) -> None:
         self._note_desertion()
         if seat.state != previous:
-            seat._online = seat.state == "online"
+            chair = seat._chair
+            chair.online = seat.state == "online"
             for ask in self.asks.values():
-                ask.attended = ask.attended and ask.seat is not seat
+                ask.attended = ask.attended and ask.chair is not chair
             self.outputs.append((SEAT, seat.index, seat.state))
             self.reseated = True
-            if seat._saved.left and seat._mail is not None:
-                seat._mail.append(Left(self.id))
-                seat._mail = None
+            if chair.saved.left and chair.mail is not None:
+                chair.mail.append(Left(self.id))
+                chair.mail = None
             self.actions.announce(seat, {"player": seat.player, "state": seat.state, "previous": previous})
 
     def _note_desertion(self) -> None:
@@ -228,7 +243,7 @@ class Core:
         return Origin(
             seed=self.seed,
             options=self.options,
-            seats=[seat._saved for seat in self.seats],
+            seats=[chair.saved for chair in self.chairs],
             now=self.now,
             step=step,
             state=state,

@@ -93,8 +93,8 @@ class Room:
             raise TypeError(f"room.view is {quoted(fn)}; it must be a plain function of the seat")
         self._core.view = fn
         if fn is None:
-            for seat in self._core.seats:
-                seat._saved.stream.view = None
+            for chair in self._core.chairs:
+                chair.saved.stream.view = None
 
     def broadcast(self, kind: str, data: Any = None) -> None:
         """Send an event to all seats and spectators."""
@@ -118,10 +118,12 @@ class Room:
         timeout: float | None = 30,
     ) -> dict[Seat, Any]:
         """Ask all of `seats` at once. `data`, `choices` and `default` may be functions of the seat."""
-        round = asks.new_round(kind, type, check, timeout, False)
-        each = self._asks(round, seats, data, choices, default)
-        await asks.run(self._core, round, each)
-        return {ask.seat: ask.answer for ask in each}
+        each = [
+            asks.draft(chair, kind, data, choices, type, check, default, timeout, False)
+            for chair, data, choices, default in self._parts(seats, data, choices, default)
+        ]
+        await asks.run(self._core, each)
+        return {ask.chair.seat: ask.answer for ask in each}
 
     async def ask_first(
         self,
@@ -136,16 +138,17 @@ class Room:
         timeout: float | None = 30,
     ) -> tuple[Seat, Any] | None:
         """The first answer that is not `None`, with its seat. `None` if all decline or time runs out."""
-        round = asks.new_round(kind, type, check, timeout, True)
-        await asks.run(self._core, round, self._asks(round, seats, data, choices, default))
-        return round.winner
+        each = [
+            asks.draft(chair, kind, data, choices, type, check, default, timeout, True)
+            for chair, data, choices, default in self._parts(seats, data, choices, default)
+        ]
+        return (await asks.run(self._core, each)).winner
 
-    def _asks(
-        self, round: asks.Round, seats: Any, data: Any, choices: Any, default: Any
-    ) -> list[asks.OpenAsk]:
+    def _parts(self, seats: Any, data: Any, choices: Any, default: Any) -> Iterator[tuple[Any, ...]]:
+        """Each seat's chair, with its own data, choices and default."""
         if isinstance(seats, (str, int)) or not isinstance(seats, Iterable):
             raise TypeError(f"seats is {quoted(seats)}; pass a list of seats first, such as room.seats")
-        own = self._core.seats
+        own = self._core.chairs
         listed = list(seats)
         for seat in listed:
             if not isinstance(seat, int) or not 0 <= seat < len(own):
@@ -154,10 +157,8 @@ class Room:
             raise ValueError("a seat is listed twice")
         if isinstance(choices, Iterator):
             choices = list(choices)
-        return [
-            asks.draft(round, own[seat], *(_for_seat(part, own[seat]) for part in (data, choices, default)))
-            for seat in listed
-        ]
+        for seat in listed:
+            yield own[seat], *(_for_seat(part, own[seat].seat) for part in (data, choices, default))
 
     async def receive(
         self, *kinds: str, type: Any = None, check: Check | None = None, timeout: float | None = None

@@ -1,64 +1,46 @@
 """A place at the table."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..wire.messages import Message, SeatState
-from ..wire.saved import SavedSeat
+from ..wire.messages import SeatState
 from . import asks
+from .chair import Chair
 from .checks import Check
-
-if TYPE_CHECKING:
-    from .core import Core
 
 
 class Seat(int):
     """A seat equals, hashes and travels as its index, so it can index a list or key a dict."""
 
-    _core: "Core"
-    _saved: SavedSeat
-    _index: int
-    _online: bool
-    _mail: list[Message] | None
-    """Where its messages go, while its player listens."""
-
-    @classmethod
-    def _make(cls, index: int, core: "Core", saved: SavedSeat) -> "Seat":
-        seat = cls(index)
-        seat._core = core
-        seat._saved = saved
-        seat._index = index
-        seat._mail = None
-        seat._online = saved.state() == "online"
-        return seat
+    _chair: Chair
 
     @property
     def index(self) -> int:
-        return self._index
+        return self._chair.index
 
     @property
     def player(self) -> str | None:
         """The player's id: `None` for a bot or an empty seat. A leaver's stays until the seat is taken."""
-        return self._saved.player
+        return self._chair.saved.player
 
     @property
     def name(self) -> str | None:
-        return self._saved.name
+        return self._chair.saved.name
 
     @property
     def state(self) -> SeatState:
         """`online`, `offline`, `autoplay`, `bot`, `left` or `empty`."""
-        return self._saved.state()
+        return self._chair.saved.state()
 
     def send(self, kind: str, data: Any = None) -> None:
         """Send an event to this seat alone."""
-        self._core.send(self._index, kind, data)
+        self._chair.core.send(self._chair.index, kind, data)
 
     def remove(self) -> None:
         """Put this seat's player out, as if they had left."""
-        self._core.tasks.check_writable()
-        if not self._core.tasks.closed:
-            self._core.vacate(self)
+        self._chair.core.tasks.check_writable()
+        if not self._chair.core.tasks.closed:
+            self._chair.core.vacate(self)
 
     async def ask(
         self,
@@ -72,17 +54,15 @@ class Seat(int):
         timeout: float | None = 30,
     ) -> Any:
         """Ask for one answer. On timeout: `default` if given, else the bot's answer, else `TimeoutError`."""
-        # `asks.run` for one ask, which spares each move a coroutine.
-        round = asks.new_round(kind, type, check, timeout, False)
-        ask = asks.draft(round, self, data, choices, default)
+        ask = asks.draft(self._chair, kind, data, choices, type, check, default, timeout, False)
         asks.post(ask)
         try:
-            await round
-        finally:
-            if round.open:
-                asks.withdraw(round)
-        if round.error is not None:
-            raise round.error
+            await ask
+        except BaseException:
+            ask.close("withdrawn")
+            raise
+        if ask.error is not None:
+            raise ask.error
         return ask.answer
 
     def __bool__(self) -> bool:

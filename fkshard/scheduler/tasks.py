@@ -32,7 +32,7 @@ class Wait(Struct, eq=False, kw_only=True):
     task: "Task[Any] | None" = None
 
     def __await__(self) -> Generator["Wait", None, None]:
-        yield self
+        return iter((self,))  # type: ignore[return-value]  # half the cost of a generator
 
     def wake(self) -> None:
         task = self.task

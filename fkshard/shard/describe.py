@@ -30,10 +30,10 @@ def describe(machine: Machine, now: float) -> list[Waiting]:
 def _wait(call: str, variables: dict[str, Any]) -> tuple[str, float | None]:
     deadline = variables["timer"][0] if "timer" in variables else None
     if call.startswith("ask"):
-        asks = variables["round"].open
-        seats, deadline = ", ".join(str(ask.seat) for ask in asks), asks[0].deadline
+        asks = variables["round"].open if "round" in variables else [variables["ask"]]
+        seats, deadline = ", ".join(str(ask.chair.index) for ask in asks), asks[0].deadline
         return (
-            f"an answer to {variables['round'].kind!r} from seat {seats}",
+            f"an answer to {asks[0].kind!r} from seat {seats}",
             None if deadline == inf else deadline,
         )
     if call == "receive":

@@ -40,7 +40,7 @@ def take_answer(live: Live, item: link.Answer, now: float) -> None:
             if not listening or item.ref is not None:
                 audience.reply(item.peer, Closed(core.id, item.id, "answered", ref=item.ref))
             return
-        backlog.require_repeat(core.seats[seat]._saved, item.id, item.value)
+        backlog.require_repeat(core.chairs[seat].saved, item.id, item.value)
         audience.send(item.peer, Closed(core.id, item.id, "answered", ref=item.ref))
     except Reject as why:
         audience.send(item.peer, Refusal("invalid_answer", str(why)).reply(item, core.id))
@@ -51,7 +51,7 @@ def take_answer(live: Live, item: link.Answer, now: float) -> None:
 
 def _act(live: Live, item: link.Act, now: float) -> None:
     seat, audience = _seat(live, item), live.audience
-    actions, expected = live.machine.core.actions, seat._saved.acted + 1
+    actions, expected = live.machine.core.actions, seat._chair.saved.acted + 1
     if not 1 <= item.n <= expected:
         raise Refusal("invalid_action", f"n is {item.n}, and the next is {expected}")
     acted = Acted(audience.room, item.n, ref=item.ref)
@@ -79,7 +79,7 @@ def _resume(live: Live, item: link.Resume, now: float) -> None:
     seat = _seat(live, item)
     live.rations.take(item.peer, live.machine.tail(now), seat, item.after, now)
     live.audience.dismiss(item.peer)
-    if seat._saved.offline_since is not None:
+    if seat._chair.saved.offline_since is not None:
         live.step(records.Presence(now, *UNSEALED, int(seat), True))
     _seat_in(live, item, seat, item.after, now)
 
@@ -99,7 +99,7 @@ def _join(live: Live, item: link.Join, now: float) -> None:
 def _seat_in(live: Live, item: link.PlayerInput, seat: Seat, after: int, now: float) -> None:
     listener = link.Listener(item.peer, item.player, int(seat), item.ref)
     live.audience.catch_up(live.machine, listener, after, now)
-    if seat._saved.left:  # the game put them out as they came
+    if seat._chair.saved.left:  # the game put them out as they came
         live.audience.send(item.peer, Left(live.audience.room))
     else:
         live.audience.admit(link.Listener(item.peer, item.player, int(seat)))
@@ -131,9 +131,9 @@ def _autoplay(live: Live, item: link.Autoplay, now: float) -> None:
     seat, core = _seat(live, item), live.machine.core
     if item.on and core.game.bot is None:
         raise Refusal("forbidden", f"{core.game.name} has no bot, so it has no autoplay")
-    if seat._saved.autoplay != item.on:
+    if seat._chair.saved.autoplay != item.on:
         live.step(records.Autoplay(now, *UNSEALED, int(seat), item.on))
-    seats = [each._saved.info() for each in core.seats]
+    seats = [chair.saved.info() for chair in core.chairs]
     live.audience.reply(item.peer, Seats(core.id, seats, ref=item.ref))
 
 

@@ -67,11 +67,8 @@ class Live:
             self._show(step)
         if machine.outcome is None:
             for ask in core.new_asks:
-                if (mail := ask.seat._mail) is not None:
-                    round = ask.round
-                    mail.append(
-                        Ask(core.id, ask.id, round.kind, ask.data, round.timeout, ask.choices, round.first)
-                    )
+                if (mail := ask.chair.mail) is not None:
+                    mail.append(Ask(core.id, ask.id, ask.kind, ask.data, ask.timeout, ask.choices, ask.first))
         step.digest, step.sent = machine.digest(), core.sent
         record = records.encode(step)
         self.records.append(record)
@@ -94,10 +91,10 @@ class Live:
         core = machine.core
         if core.reseated:
             audience.reseat()
-        for seat, view in machine.refresh_views():
-            self._sent += len(seat._saved.stream.view or b"")
-            if seat._mail is not None:
-                seat._mail.append(View(core.id, view, core.now))
+        for chair, view in machine.refresh_views():
+            self._sent += len(chair.saved.stream.view or b"")
+            if chair.mail is not None:
+                chair.mail.append(View(core.id, view, core.now))
         if audience.watchers or machine.outcome == "finished":
             self.show_spectators()
         else:
@@ -167,7 +164,7 @@ class Live:
             audience.public_mail.append(View(audience.room, view[0], machine.core.now))
 
     def mark_offline(self, seat: int, now: float) -> None:
-        saved = self.machine.core.seats[seat]._saved
+        saved = self.machine.core.chairs[seat].saved
         if saved.state() in ("online", "autoplay") and self.audience.seated[seat] is None:
             self.step(records.Presence(now, *UNSEALED, int(seat), False))
 
@@ -208,7 +205,7 @@ class Live:
         why = standins.next_move(ask, self.settings)[1]
         bot = standins.bot_for(ask, why)
         if bot is None:
-            self.step(records.Timeout(now, *UNSEALED, int(ask.seat), ask.id))
+            self.step(records.Timeout(now, *UNSEALED, ask.chair.index, ask.id))
         elif standins.is_async(bot):
             self._mark(ask, "thinking")
             self.jobs.append(Job(bot, [standins.as_seen(ask)], None, standins.thinking_time(ask, now), ask))
@@ -218,7 +215,7 @@ class Live:
                 answer = values.snapshot(bot(standins.as_seen(ask)), "the bot's answer")[0]
             except BaseException as error:
                 self._mark(ask, "failed")
-                return core.report(f"its bot failed on the ask {ask.round.kind!r}", error)
+                return core.report(f"its bot failed on the ask {ask.kind!r}", error)
             finally:
                 core.tasks.reading = None
             self._answer_for(ask, answer, why, now)
@@ -228,10 +225,10 @@ class Live:
 
     def _answer_for(self, ask: OpenAsk, answer: bytes, why: Why, now: float) -> None:
         try:
-            self.step(records.Answer(now, *UNSEALED, int(ask.seat), ask.id, answer, why))
+            self.step(records.Answer(now, *UNSEALED, ask.chair.index, ask.id, answer, why))
         except Reject as refusal:
             self._mark(ask, "failed")
-            self._log(f"its bot answered the ask {ask.round.kind!r} wrongly: {printable(str(refusal))}")
+            self._log(f"its bot answered the ask {ask.kind!r} wrongly: {printable(str(refusal))}")
 
     def start_calls(self, committed: int) -> None:
         """Hand over the calls whose step is safe in the journal, unless they were cancelled meanwhile."""
@@ -250,11 +247,11 @@ class Live:
                 self._log(f"the call to {subject.name} failed\n{trouble}", logging.WARNING)
             if core.calls.get(subject.id) is subject:
                 self.step(records.Result(now, *UNSEALED, subject.id, outcome.value, outcome.problem))
-        elif isinstance(subject, OpenAsk) and core.asks.get((subject.seat, subject.id)) is subject:
+        elif isinstance(subject, OpenAsk) and core.asks.get((subject.chair.index, subject.id)) is subject:
             self._mark(subject, "untried" if outcome.problem is None else "failed")
             at, why = standins.next_move(subject, self.settings)
             if outcome.problem is not None:
-                self._log(f"its bot failed on the ask {subject.round.kind!r}\n{trouble}")
+                self._log(f"its bot failed on the ask {subject.kind!r}\n{trouble}")
             elif at <= now and standins.bot_for(subject, why):  # otherwise its player has come back
                 self._answer_for(subject, outcome.value, why, now)
 

@@ -19,7 +19,7 @@ from .hosted import HostedRoom
 from .jobs import Job, Jobs, Outcome
 from .requests import Requests
 
-SECONDS_PER_SLICE = 0.002
+SECONDS_PER_SLICE = 0.005
 TURNS_PER_SLICE = 1024
 NOT_A_ROOM = -1
 

@@ -19,7 +19,7 @@ THINKING_AT_MOST = 60.0
 
 def next_move(ask: OpenAsk, settings: ShardSettings) -> tuple[float, Why]:
     """When the ask stops waiting for its player, and whether that is a `timeout` or `autoplay`."""
-    saved, deadline = ask.seat._saved, ask.deadline
+    saved, deadline = ask.chair.saved, ask.deadline
     if ask.bot == "thinking":
         return inf, "timeout"
     if _unattended(ask):
@@ -27,7 +27,7 @@ def next_move(ask: OpenAsk, settings: ShardSettings) -> tuple[float, Why]:
     if ask.bot == "failed":
         return (ask.opened_at if saved.bot else deadline), "timeout"
     takeover = _takeover(ask, settings)
-    if ask.round.first:
+    if ask.first and ask.round is not None:
         for other in ask.round.open:
             if takeover == inf:
                 break
@@ -47,7 +47,7 @@ class Agenda:
         self._sorted = sorted(asks, key=lambda ask: next_move(ask, settings)[0])[::-1]
 
     def first(self, asks: dict[tuple[int, int], OpenAsk]) -> OpenAsk:
-        while ((last := self._sorted[-1]).seat, last.id) not in asks:
+        while ((last := self._sorted[-1]).chair.index, last.id) not in asks:
             self._sorted.pop()
         return last
 
@@ -58,14 +58,14 @@ class Agenda:
 
 
 def _unattended(ask: OpenAsk) -> bool:
-    saved = ask.seat._saved
+    saved = ask.chair.saved
     return ask.orphaned_at is not None or saved.left or (saved.player is None and not saved.bot)
 
 
 def _takeover(ask: OpenAsk, settings: ShardSettings) -> float:
     """From when the bot plays this seat."""
-    saved = ask.seat._saved
-    if ask.seat._core.game.bot is None:
+    saved = ask.chair.saved
+    if ask.chair.core.game.bot is None:
         return inf
     if saved.bot or saved.autoplay:
         return 0.0
@@ -74,9 +74,9 @@ def _takeover(ask: OpenAsk, settings: ShardSettings) -> float:
 
 def bot_for(ask: OpenAsk, why: Why) -> Bot | None:
     """The bot that answers now, or `None` if the ask just times out."""
-    if why == "timeout" and (ask.default is not NO_DEFAULT or ask.round.first or ask.bot == "failed"):
+    if why == "timeout" and (ask.default is not NO_DEFAULT or ask.first or ask.bot == "failed"):
         return None
-    return ask.seat._core.game.bot
+    return ask.chair.core.game.bot
 
 
 def is_async(fn: object) -> bool:
@@ -92,17 +92,17 @@ def thinking_time(ask: OpenAsk, now: float) -> float:
 
 
 def as_seen(ask: OpenAsk) -> Ask:
-    core = ask.seat._core
-    view = ask.seat._saved.stream.view
+    core = ask.chair.core
+    view = ask.chair.saved.stream.view
     data, choices = values.unpack(values.pack((ask.data, ask.choices)))
     return Ask(
-        seat=int(ask.seat),
-        kind=ask.round.kind,
+        seat=ask.chair.index,
+        kind=ask.kind,
         data=data,
         choices=choices,
         view=None if view is None else values.unpack(view),
         options=build_options(core.game, core.options),
-        timeout=ask.round.timeout,
-        optional=ask.round.first,
-        seed=derive(core.seed, f"bot {int(ask.seat)} {ask.id}"),
+        timeout=ask.timeout,
+        optional=ask.first,
+        seed=derive(core.seed, f"bot {ask.chair.index} {ask.id}"),
     )

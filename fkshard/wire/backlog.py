@@ -17,6 +17,7 @@ BYTES_KEPT = 6 << 20
 ANSWERS_KEPT = 16
 _MOST_EVENTS, _MOST_BYTES, _MOST_ANSWERS = EVENTS_KEPT + 250, BYTES_KEPT + (1 << 20), 4 * ANSWERS_KEPT
 """Dropping the oldest means reading them all, so it is put off until here."""
+_MANY_ANSWER_BYTES = 16 << 10
 
 _pack = values.pack
 _split = msgspec.msgpack.Decoder(list[Raw]).decode
@@ -27,9 +28,10 @@ _read_answers = msgspec.msgpack.Decoder(list[tuple[int, bytes]]).decode
 def remember_public(public: Stream, kind: str, data: Any) -> int:
     """Add an event for everyone, and return its number for spectators."""
     public.seq = seq = public.seq + 1
-    public.packed += _pack((seq, kind, data))
-    public.count += 1
-    if public.count > _MOST_EVENTS or len(public.packed) > _MOST_BYTES:
+    public.count = count = public.count + 1
+    packed = public.packed
+    packed += _pack((seq, kind, data))
+    if count > _MOST_EVENTS or len(packed) > _MOST_BYTES:
         _forget_events(public)
     return seq
 
@@ -44,9 +46,10 @@ def remember_own(seat: SavedSeat, public: Stream, kind: str, data: Any) -> int:
 
 def remember_answer(seat: SavedSeat, ask: int, value: bytes) -> None:
     answers = seat.answers
-    answers.packed += _pack((ask, value))
-    answers.count += 1
-    if answers.count > _MOST_ANSWERS or len(answers.packed) > 1024 * ANSWERS_KEPT:
+    answers.count = count = answers.count + 1
+    packed = answers.packed
+    packed += _pack((ask, value))
+    if count > _MOST_ANSWERS or len(packed) > _MANY_ANSWER_BYTES:
         _keep(answers, _split(_as_list(answers))[-ANSWERS_KEPT:])
 
 

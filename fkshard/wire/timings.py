@@ -1,6 +1,6 @@
 """A histogram of durations that is cheap to add to, and can cross the link."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 
 from msgspec import Struct, field
 
@@ -17,12 +17,13 @@ class Timings(Struct, array_like=True, gc=False):
         self.total += seconds * times
 
     def add_all(self, times: list[float]) -> None:
-        if times and max(times) <= BOUNDS[0]:
-            self.counts[0] += len(times)
-            self.total += sum(times)
-        else:
-            for seconds in times:
-                self.add(seconds)
+        """Nearly all are within the first bound, and are counted in C."""
+        times.sort()
+        quick = bisect_right(times, BOUNDS[0])
+        self.counts[0] += quick
+        self.total += sum(times[:quick])
+        for seconds in times[quick:]:
+            self.add(seconds)
 
     def merge(self, other: "Timings") -> None:
         self.counts = [a + b for a, b in zip(self.counts, other.counts, strict=True)]
