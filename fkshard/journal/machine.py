@@ -1,6 +1,7 @@
 """A room as a function of its journal. Live play and replay both go through `Machine.apply`."""
 
 import enum
+from collections import deque
 from typing import Any
 from zlib import crc32
 
@@ -18,6 +19,8 @@ from . import records
 
 MAX_RESTARTS = 100
 RECORD_BYTES = 30
+_BETWEEN_STEPS: Any = deque(maxlen=0)
+"""It drops what a room that is being closed still puts out."""
 
 
 class Stage(enum.Enum):
@@ -68,6 +71,7 @@ class Machine:
         """Run one step. `Reject` and `Mismatch` leave the room as it was."""
         core = self.core
         before, core.now = core.now, step.now
+        core.outputs, core.sent, core.new_asks = [], [], []
         try:
             if type(step) is records.Answer and self.stage is PLAYING:
                 ask = core.asks.get((step.seat, step.ask))
@@ -119,8 +123,7 @@ class Machine:
                 self.action_bytes.pop(step.seat, None)
                 core.occupy(core.seats[step.seat], step.player, step.name)
             case records.Start():
-                self.stage = Stage.PLAYING
-                self._main = core.tasks.spawn(self._play())
+                self._start()
             case records.Stop():
                 self._end(step.outcome)
 
@@ -136,16 +139,22 @@ class Machine:
             seat._chair.saved.offline_since = None if step.online else step.now
         self.core.seat_changed(seat, previous)
 
-    async def _play(self) -> Any:
+    def _start(self) -> None:
         assert self._origin is not None
-        room, self._origin = Room(self.core, self._origin), None
-        rules = self.core.game.rules
-        result = await rules(room)
+        origin, self._origin, self.stage = self._origin, None, PLAYING
         try:
-            return values.snapshot(result, "the game's result")[1]
-        except values.NotAValue as error:
-            error.add_note(f"returned by {_whereabouts(rules)}")
-            raise
+            self._main = self.core.tasks.spawn_lasting(self.core.game.rules(Room(self.core, origin)))  # type: ignore[arg-type]
+        except Exception as error:  # the options' own code has failed
+            self._fail(error)
+
+    def _finish(self, result: Any) -> None:
+        try:
+            self.result = values.snapshot(result, "the game's result")[1]
+        except Exception as error:
+            error.add_note(f"returned by {_whereabouts(self.core.game.rules)}")
+            self._fail(error)
+        else:
+            self._end("finished")
 
     def _stop_playing(self, main: Task[Any], failure: BaseException | None) -> None:
         if main._error is not None:
@@ -153,8 +162,7 @@ class Machine:
         elif failure is not None:
             self._fail(failure)
         elif main._job is None:
-            self.result = main._result
-            self._end("finished")
+            self._finish(main._result)
         else:
             self._reach_checkpoint(main)
 
@@ -196,8 +204,10 @@ class Machine:
         return crc32(values.pack([chair.saved.stream.view for chair in core.chairs])), public
 
     def forget_outputs(self) -> None:
+        """Lists that are made and freed within a step stay in the processor's cache; kept ones do not."""
         core = self.core
-        core.outputs, core.output_bytes, core.sent, core.new_asks, core.reseated = [], 0, [], [], False
+        core.outputs = core.sent = core.new_asks = _BETWEEN_STEPS
+        core.output_bytes, core.reseated = 0, False
 
     def refresh_views(self) -> list[tuple[Chair, Any]]:
         """The seats whose view has changed, with the new view. A view that fails ends the room."""

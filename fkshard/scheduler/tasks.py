@@ -32,7 +32,7 @@ class Wait(Struct, eq=False, kw_only=True):
     task: "Task[Any] | None" = None
 
     def __await__(self) -> Generator["Wait", None, None]:
-        return iter((self,))  # type: ignore[return-value]  # half the cost of a generator
+        yield self
 
     def wake(self) -> None:
         task = self.task
@@ -146,7 +146,7 @@ class Group:
         self.pool = pool
         self.live: dict[Task[Any], None] = {}
         self.runnable: list[Task[Any]] = []
-        self.failed: list[Task[Any]] = []
+        self.failed: tuple[Task[Any], ...] = ()
         self.current: Task[Any] | None = None
         self.last: Wait | None = None
         self.reading: str | None = None
@@ -169,6 +169,12 @@ class Group:
         self.runnable.append(task)
         return task
 
+    def spawn_lasting(self, job: Coroutine[Any, Any, T]) -> Task[T]:
+        """For a task that lasts as long as the group. A runner would only be one more frame to resume."""
+        task = self.spawn(job)
+        task._runner = job  # type: ignore[assignment]
+        return task
+
     def run(self, main: Task[Any] | None = None) -> BaseException | None:
         """Run until every task waits or `main` is done. Returns a failure that nobody has awaited."""
         runnable = self.runnable
@@ -178,7 +184,7 @@ class Group:
                 self.last.wake()
         if not self.failed:
             return None
-        failed, self.failed = self.failed, []
+        failed, self.failed = self.failed, ()
         return next((task._error for task in failed if not task._seen), None)
 
     async def let_others_run(self) -> None:
@@ -205,7 +211,7 @@ class Group:
             else:
                 self.live.pop(task)
         self.runnable.clear()
-        self.failed.clear()
+        self.failed = ()
 
     def _resume(self, task: Task[Any]) -> None:
         runner, error, task._throw = task._runner, task._throw, None
@@ -222,6 +228,9 @@ class Group:
                 awaited = runner.send(None) if error is None else runner.throw(error)
             while awaited is not _IDLE and not isinstance(awaited, Wait):
                 awaited = runner.throw(TypeError(FOREIGN_AWAIT))
+        except StopIteration as returned:
+            task._result = returned.value
+            return self._finish(task)
         except BaseException as escaped:  # the runner itself ended, so it is not reused
             if task._error is None:
                 task._error = escaped
@@ -242,7 +251,7 @@ class Group:
         task._job = task._runner = task._wait = None
         del self.live[task]
         if task._error is not None and not isinstance(task._error, Cancelled):
-            self.failed.append(task)
+            self.failed += (task,)
         watchers, task._watchers = task._watchers, ()
         for watcher in watchers:
             watcher(task)
@@ -304,7 +313,7 @@ async def join(tasks: list[Task[Any]], *, first: bool) -> Task[Any] | None:
             finally:
                 if decisive and isinstance(decisive[0]._error, Exception):  # now nobody will raise it
                     decisive[0]._seen = False
-                    group.failed.append(decisive[0])
+                    group.failed += (decisive[0],)
             raise
     return decisive[0] if decisive else None
 

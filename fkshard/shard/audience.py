@@ -22,7 +22,7 @@ class Audience:
         self.watchers: set[int] | None = None
         self.mail: dict[int, list[Message]] = {}
         self.public_mail: list[Message] = []
-        self.news: list[link.News] = []
+        self.news: tuple[link.News, ...] = ()
         self._core = core
         self._listening = 0
         """How many seats have a peer. Any other mail is dropped once it is sent."""
@@ -49,7 +49,7 @@ class Audience:
         if listener.seat is not None and (forerunner := self.seated[listener.seat]) is not None:
             self.dismiss(forerunner)
         self.attach(listener)
-        self.news.append(link.Listening(listener))
+        self.news += (link.Listening(listener),)
 
     def dismiss(self, peer: int) -> bool:
         """Returns whether the peer was listening."""
@@ -63,7 +63,7 @@ class Audience:
             self._listening -= 1
         else:
             return False
-        self.news.append(link.NotListening(peer))
+        self.news += (link.NotListening(peer),)
         return True
 
     def send(self, peer: int | None, message: Message) -> None:
@@ -92,7 +92,7 @@ class Audience:
                 self.dismiss(peer)
         seats = [chair.saved.info() for chair in self._core.chairs]
         self.tell_all(Seats(self.room, seats))
-        self.news.append(link.Reseated(seats))
+        self.news += (link.Reseated(seats),)
 
     def catch_up(self, machine: Machine, listener: link.Listener, after: int, now: float) -> None:
         """`joined`, the backlog, the view, and then the open asks or the end."""
@@ -116,7 +116,7 @@ class Audience:
                 messages.clear()
         if len(self.mail) > self._listening:
             self.mail = {peer: self.mail[peer] for peer in self.seated if peer is not None}
-        if self.public_mail:
+        if self.watchers is not None and self.public_mail:
             encoded = [encode(self.public_mail) for encode in ENCODERS]
             frames += [(peer, encoded[peer & 1]) for peer in self.watchers or ()]
             self.public_mail.clear()

@@ -1,7 +1,7 @@
 """A room's life on one shard: replayed, run on its own clock, perhaps frozen, and let go."""
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -83,7 +83,7 @@ class HostedRoom(Runnable):
         self._steady = False
         """It plays, and follows no order, awaits nobody and has no job. So an answer needs no other check."""
         self._taken = False
-        self._news: list[link.News] = []
+        self._news: tuple[link.News, ...] = ()
 
     def _become(self, life: Life) -> None:
         assert life in _NEXT[self.life], f"{self.life} -> {life}"
@@ -124,7 +124,7 @@ class HostedRoom(Runnable):
             if problem is None and self._steady and not live.audience.news:
                 frames = live.audience.take_frames()
                 shard.outputs.append(link.RoomOutput(self.epoch, True, live.records, frames))
-                live.records = []
+                live.records = ()
                 if inbox or self.alarm is None or self.alarm[0] > self._due:
                     self._schedule()
             else:
@@ -149,7 +149,7 @@ class HostedRoom(Runnable):
         """Hand in what came of some work, and see what the room needs next."""
         live = self.live
         if problem is not None:
-            self.shard.outputs.append(link.RoomOutput(self.epoch, False, [], [], [link.Tripped(problem)]))
+            self.shard.outputs.append(link.RoomOutput(self.epoch, False, (), [], (link.Tripped(problem),)))
             self._let_go()
         elif live is not None:
             self._hand_in(live, now)
@@ -158,20 +158,18 @@ class HostedRoom(Runnable):
             else:
                 self._schedule()
         elif self._news:  # refused
-            self.shard.outputs.append(link.RoomOutput(self.epoch, False, [], [], self._news))
+            self.shard.outputs.append(link.RoomOutput(self.epoch, False, (), [], self._news))
             self._let_go()
         else:
             self._schedule()
 
     def _hand_in(self, live: Live, now: float) -> None:
         audience = live.audience
-        news: Sequence[link.News] = ()
-        if audience.news or self._news:
-            news, audience.news, self._news = audience.news + self._news, [], []
+        news, audience.news, self._news = audience.news + self._news, (), ()
         frames = audience.take_frames()
         if live.records or self._taken or news or frames:
             self.shard.outputs.append(link.RoomOutput(self.epoch, self._taken, live.records, frames, news))
-            self._taken, live.records = False, []
+            self._taken, live.records = False, ()
         while live.jobs and self._committed is not None:
             job = live.jobs.pop(0)
             job.epoch = self.epoch
@@ -228,7 +226,7 @@ class HostedRoom(Runnable):
     def _set_clock(self, time: float, now: float) -> None:
         still = self.life is Life.FROZEN or self._awaited is not None
         self._zero, self._still = now - time, time if still else None
-        self._news.append(link.Frozen(time) if self.life is Life.FROZEN else link.Running(time, now, still))
+        self._news += (link.Frozen(time) if self.life is Life.FROZEN else link.Running(time, now, still),)
 
     def _next_step(self, now: float) -> None:
         live = self.live
@@ -255,7 +253,7 @@ class HostedRoom(Runnable):
         machine = live.machine
         core, time = machine.core, now - self._zero
         inputs.take_answer(live, self.inbox.pop(0), time if time > core.now else core.now)  # type: ignore[arg-type]
-        if machine.stage is PLAYING and not core.calls and not core.sleeps:
+        if machine.stage is PLAYING and not live.unstarted and not (core.slept and core.sleeps):
             self._due = self._zero + live.next_due()[0]
         else:
             self._settle(now)
@@ -308,9 +306,9 @@ class HostedRoom(Runnable):
     def _report_calling(self) -> None:
         """A job may crash the process, so none starts before the gateway knows whom to suspect."""
         self._calling = not self._calling
-        self._news.append(link.Calling(self._calling))
+        self._news += (link.Calling(self._calling),)
         if self._calling:
-            self._news.append(link.WantsCommit())
+            self._news += (link.WantsCommit(),)
             self._committed = None
 
     @staticmethod
@@ -351,10 +349,11 @@ class HostedRoom(Runnable):
             else:
                 return
         except Diverged as error:
-            return self._news.append(link.Refused(encodable(str(error), 1000), error.step, error.damaged))
+            self._news += (link.Refused(encodable(str(error), 1000), error.step, error.damaged),)
+            return
         self.live, self._replay = Live(replay.machine, shard.settings), None
         self._become(Life.ACCEPTED)
-        self._news.append(link.Accepted())
+        self._news += (link.Accepted(),)
         self._settle(now)
 
     def _begin_replay(self) -> Replay:

@@ -46,7 +46,7 @@ def take_answer(live: Live, item: link.Answer, now: float) -> None:
         audience.send(item.peer, Refusal("invalid_answer", str(why)).reply(item, core.id))
     except Refusal as refusal:
         audience.send(item.peer, refusal.reply(item, core.id))
-    audience.news.append(link.Wasted(item.peer))
+    audience.news += (link.Wasted(item.peer),)
 
 
 def _act(live: Live, item: link.Act, now: float) -> None:

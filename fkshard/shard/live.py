@@ -47,8 +47,8 @@ class Live:
         self.machine = machine
         self.audience = Audience(machine.core)
         self.settings = settings
-        self.records: list[bytes] = []
-        self.unstarted: list[tuple[int, OpenCall]] = [(0, call) for call in machine.core.calls.values()]
+        self.records: tuple[bytes, ...] = ()
+        self.unstarted = tuple((0, call) for call in machine.core.calls.values())
         """Calls, each with the length that the committed journal must have before it starts."""
         self.jobs: list[Job] = []
         self.rations = Rations()
@@ -71,14 +71,14 @@ class Live:
                     mail.append(Ask(core.id, ask.id, ask.kind, ask.data, ask.timeout, ask.choices, ask.first))
         step.digest, step.sent = machine.digest(), core.sent
         record = records.encode(step)
-        self.records.append(record)
+        self.records += (record,)
         machine.size += len(record)
         self._sent += core.output_bytes + BYTES_PER_MESSAGE * len(core.outputs)
         # Autoplay on a seat that is offline changes no state that shows.
         if self._agenda and (type(step) is records.Autoplay or not self._agenda.outlasts(core.outputs)):
             self._agenda = None
         machine.forget_outputs()
-        if core.calls:
+        if core.called != self._called:
             self._note_calls()
         if machine.stage is not PLAYING:
             self._wind_up()
@@ -126,23 +126,23 @@ class Live:
         calls = [(self.machine.steps, call) for call in core.calls.values() if call.id > self._called]
         self._called = core.called
         if calls:
-            self.unstarted += calls
-            self.audience.news.append(link.WantsCommit())
+            self.unstarted += tuple(calls)
+            self.audience.news += (link.WantsCommit(),)
 
     def _wind_up(self) -> None:
         old, core = self.machine, self.machine.core
         if old.outcome is None:
             origin = records.encode(old.next_origin())
-            self.records.append(origin)
-            self.audience.news.append(link.Checkpointed())
+            self.records += (origin,)
+            self.audience.news += (link.Checkpointed(),)
             fresh = records.decode_origin(origin)
             self.machine = Machine(core.id, core.game, fresh, core.tasks.pool, old.restarts)
             self.audience.follow(self.machine.core)
         else:
             self.audience.tell_all(Ended(core.id, old.outcome, old.result))
             tail = records.encode(old.tail(core.now))
-            self.audience.news.append(link.Finished(old.outcome, old.result, tail, old.error))
-        self.unstarted = []
+            self.audience.news += (link.Finished(old.outcome, old.result, tail, old.error),)
+        self.unstarted = ()
         old.close()
 
     def show_spectators(self) -> None:
@@ -179,7 +179,7 @@ class Live:
             at = ask.deadline if ask.attended else standins.next_move(ask, self.settings)[0]
             if at < first_at:
                 first_at, first = at, ask
-        if core.sleeps and (sleep := core.sleep_order.first()) is not None and sleep[0] <= first_at:
+        if core.slept and (sleep := core.sleep_order.first()) is not None and sleep[0] <= first_at:
             return sleep
         return first_at, first
 
@@ -237,7 +237,7 @@ class Live:
             if needed <= committed and call.id in core.calls:
                 key = f"{core.id}-{derive(core.seed, 'calls').hex()[:16]}-{call.id}"
                 self.jobs.append(Job(call.fn, call.args, key, call.timeout, call))
-        self.unstarted = [entry for entry in self.unstarted if entry[0] > committed]
+        self.unstarted = tuple(entry for entry in self.unstarted if entry[0] > committed)
 
     def finish(self, job: Job, outcome: Outcome, now: float) -> None:
         core, subject = self.machine.core, job.subject

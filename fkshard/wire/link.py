@@ -4,7 +4,6 @@ A room is named on the link by its epoch, which is new for each placement. So wh
 owner sends names a room that the gateway no longer has.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -270,9 +269,9 @@ class RoomOutput(Struct, array_like=True, gc=False, omit_defaults=True):
     epoch: int
     taken: bool
     """Whether it accounts for the oldest input."""
-    records: list[bytes]
+    records: tuple[bytes, ...]
     frames: list[tuple[int, bytes]]
-    news: Sequence[News] = ()
+    news: tuple[News, ...] = ()
 
 
 class OptionsChecked(_Item):

@@ -135,7 +135,7 @@ def test_a_trial_that_passes_leaves_no_trace(at_checkpoint):
     floor = Floor(versioned(2))
     epoch = floor.adopt(versioned(2), at_checkpoint.journal, trial=True)
     floor.settle()
-    assert floor.outputs == [link.RoomOutput(epoch, 0, [], [], [link.Accepted()])]
+    assert floor.outputs == [link.RoomOutput(epoch, False, (), [], (link.Accepted(),))]
     floor.post(link.Run(epoch, 0, [link.Listener(2, "p", 0)], False))
     floor.settle()
     assert [event["seq"] for event in floor.got(epoch, "event")] == [2]
