@@ -123,7 +123,7 @@ class Gateway:
             case requests.Rooms():
                 send(session.peer, listing.rooms(self.lobbies, request))
                 rooms_seen = len(self._rooms) + len(self.lobbies.by_id)
-                size = len(self.world.effects.frames[-1][1])
+                size = len(self.world.effects.frames[-1])
                 self._sessions.surcharge(session, rooms_seen // ROOMS_PER_CHARGE + size // BYTES_PER_CHARGE)
             case _:
                 raise Refusal("bad_message", "this connection has said hello already")

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from fkshard.wire import link
 from fkshard.wire.status import RolloutResult
 
 from .core import Gateway
@@ -198,7 +199,7 @@ class Driver:
         for shard, work in effects.work:
             self._processes.send(shard, work)
         before = len(connections.open)
-        connections.send(effects.frames)
+        connections.send(link.unbundle(effects.frames))
         for connection in effects.hangups:
             connections.close(connection)
         for shard in effects.kills:

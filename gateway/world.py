@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fkshard.scheduler.timers import Timer, Timers
+from fkshard.wire.link import bundle
 from fkshard.wire.messages import Message, encode
 from fkshard.wire.status import Failure
 from fkshard.wire.text import printable, printable_lines
@@ -33,8 +34,8 @@ class Effects:
 
     work: list[tuple[int, bytes]] = dataclasses.field(default_factory=list)
     """For shards, by id."""
-    frames: list[tuple[int, bytes]] = dataclasses.field(default_factory=list)
-    """For players, by peer."""
+    frames: list[bytes] = dataclasses.field(default_factory=list)
+    """For players, in bundles."""
     hangups: list[int] = dataclasses.field(default_factory=list)
     kills: list[int] = dataclasses.field(default_factory=list)
     launches: list[Launch] = dataclasses.field(default_factory=list)
@@ -65,7 +66,7 @@ class World:
 
     def send(self, peer: int, *messages: Message) -> None:
         """Send at once what depends on nothing in the store."""
-        self.effects.frames.append((peer, encode(peer, messages)))
+        self.effects.frames.append(bundle([(peer, encode(peer, messages))]))
 
     def fail(
         self, kind: str, message: str, *, detail: str = "", room: str | None = None, shard: str | None = None

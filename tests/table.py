@@ -22,6 +22,11 @@ class Clock:
         return self.time
 
 
+def take_batch(shard):
+    batch = shard.take_batch()
+    return batch and link.decode_report(batch)
+
+
 class Refused(Exception):
     """The journal did not replay."""
 
@@ -210,11 +215,11 @@ class Table:
         self.shard.jobs.finish(job, outcome)
 
     def _collect(self):
-        batch = self.shard.take_batch()
-        for output in link.decode_report(link.encode(batch)).outputs if batch else ():
+        batch = take_batch(self.shard)
+        for output in batch.outputs if batch else ():
             self.journal += output.records
             self.steps += len(output.records)
-            for peer, frame in output.frames:
+            for peer, frame in link.unbundle([output.frames]):
                 self.connections[peer].got += (msgspec.msgpack if peer & 1 else msgspec.json).decode(frame)
             for news in output.news:
                 self._hear(news)

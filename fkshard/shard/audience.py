@@ -108,7 +108,7 @@ class Audience:
                 left = None if ask.timeout is None else max(ask.deadline - now, 0.0)
                 mail.append(Ask(self.room, ask.id, ask.kind, ask.data, left, ask.choices, ask.first))
 
-    def take_frames(self) -> list[tuple[int, bytes]]:
+    def take_frames(self) -> bytes:
         frames = []
         for peer, messages in self.mail.items():
             if messages:
@@ -120,4 +120,4 @@ class Audience:
             encoded = [encode(self.public_mail) for encode in ENCODERS]
             frames += [(peer, encoded[peer & 1]) for peer in self.watchers or ()]
             self.public_mail.clear()
-        return frames
+        return link.bundle(frames)

@@ -123,7 +123,7 @@ class HostedRoom(Runnable):
             problem = shard.guarded(self.epoch, self._take_answer, now)
             if problem is None and self._steady and not live.audience.news:
                 frames = live.audience.take_frames()
-                shard.outputs.append(link.RoomOutput(self.epoch, True, live.records, frames))
+                shard.hand_in(link.RoomOutput(self.epoch, True, live.records, frames))
                 live.records = ()
                 if inbox or self.alarm is None or self.alarm[0] > self._due:
                     self._schedule()
@@ -149,7 +149,7 @@ class HostedRoom(Runnable):
         """Hand in what came of some work, and see what the room needs next."""
         live = self.live
         if problem is not None:
-            self.shard.outputs.append(link.RoomOutput(self.epoch, False, (), [], (link.Tripped(problem),)))
+            self.shard.hand_in(link.RoomOutput(self.epoch, False, (), b"", (link.Tripped(problem),)))
             self._let_go()
         elif live is not None:
             self._hand_in(live, now)
@@ -158,7 +158,7 @@ class HostedRoom(Runnable):
             else:
                 self._schedule()
         elif self._news:  # refused
-            self.shard.outputs.append(link.RoomOutput(self.epoch, False, (), [], self._news))
+            self.shard.hand_in(link.RoomOutput(self.epoch, False, (), b"", self._news))
             self._let_go()
         else:
             self._schedule()
@@ -168,7 +168,7 @@ class HostedRoom(Runnable):
         news, audience.news, self._news = audience.news + self._news, (), ()
         frames = audience.take_frames()
         if live.records or self._taken or news or frames:
-            self.shard.outputs.append(link.RoomOutput(self.epoch, self._taken, live.records, frames, news))
+            self.shard.hand_in(link.RoomOutput(self.epoch, self._taken, live.records, frames, news))
             self._taken, live.records = False, ()
         while live.jobs and self._committed is not None:
             job = live.jobs.pop(0)

@@ -103,7 +103,7 @@ def _serve(shard: Shard, socket: "zmq.Socket[bytes]", workers: Workers) -> None:
             workers.cancel(jobs.to_cancel.pop())
         batch = shard.take_batch()
         if batch is not None:
-            socket.send(link.encode(batch))
+            socket.send(batch)
         seconds = shard.sleep_for()
         # ZeroMQ's descriptor signals only changes, and a send can use one up: ask before sleeping.
         if seconds != 0 and not shard.exiting and not get(events) & readable:  # type: ignore[operator]

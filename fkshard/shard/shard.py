@@ -4,6 +4,9 @@ import logging
 import traceback
 from collections.abc import Callable, MutableSequence
 from functools import partial
+from typing import Any
+
+from msgspec import Raw
 
 from ..room.errors import authors_traceback
 from ..room.game import BadOptions, Game, check_options
@@ -43,7 +46,7 @@ class Shard:
         self.guard = Guard([0.0] * slate.SIZE if shared is None else shared, settings.step_limit)
         self.jobs = Jobs(self._deliver_outcome)
         self.rooms: dict[int, HostedRoom] = {}
-        self.outputs: list[link.RoomOutput] = []
+        self._outputs: list[Any] = []
         self.exiting = False
         self._clock = clock
         self._paused_at: float | None = None
@@ -110,18 +113,22 @@ class Shard:
             return max(timeout[0] - now, 0.0)
         return seconds
 
-    def take_batch(self) -> link.Batch | None:
+    def hand_in(self, output: link.RoomOutput) -> None:
+        """It is encoded and freed now, while it is in the processor's cache."""
+        self._outputs.append(Raw(link.encode(output)))
+
+    def take_batch(self) -> bytes | None:
         """What the gateway has not been told yet, if anything."""
         status = self.status()
-        if not self.outputs and not self._replies and self._reported == (self._acked, status):
+        if not self._outputs and not self._replies and self._reported == (self._acked, status):
             return None
         self._reported = self._acked, status
-        batch = link.Batch(self._acked, self.now(), status, self.outputs, self._replies)
-        self.outputs, self._replies = [], []
+        batch = link.Batch(self._acked, self.now(), status, self._outputs, self._replies)
+        self._outputs, self._replies = [], []
         if self._status_asked:
             batch.timings = {"step": self._step_times, "lag": self._lags}
             self._step_times, self._lags, self._status_asked = Timings(), Timings(), False
-        return batch
+        return link.encode(batch)
 
     def status(self) -> CompletionStatus:
         rooms, queued, calls = len(self.rooms), self._depth(), len(self.jobs.in_flight)

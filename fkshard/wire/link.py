@@ -4,6 +4,8 @@ A room is named on the link by its epoch, which is new for each placement. So wh
 owner sends names a room that the gateway no longer has.
 """
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -270,7 +272,8 @@ class RoomOutput(Struct, array_like=True, gc=False, omit_defaults=True):
     taken: bool
     """Whether it accounts for the oldest input."""
     records: tuple[bytes, ...]
-    frames: list[tuple[int, bytes]]
+    frames: bytes
+    """A bundle, or nothing."""
     news: tuple[News, ...] = ()
 
 
@@ -313,5 +316,15 @@ class Batch(_Item):
 
 
 encode = msgspec.msgpack.Encoder().encode
+_unbundle = msgspec.msgpack.Decoder(list[tuple[int, bytes]]).decode
 decode_work = msgspec.msgpack.Decoder(Work).decode
 decode_report = msgspec.msgpack.Decoder(Ready | Failed | Batch).decode
+
+
+def bundle(frames: list[tuple[int, bytes]]) -> bytes:
+    """Frames with their peers. They wait for the commit as one object, which spares the processor's cache."""
+    return encode(frames) if frames else b""
+
+
+def unbundle(bundles: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    return chain.from_iterable(map(_unbundle, filter(None, bundles)))

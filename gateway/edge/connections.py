@@ -1,12 +1,16 @@
 """The players' connections, of whichever transport. The rest of the gateway knows them only by id."""
 
 import itertools
+import socket
 from collections.abc import Iterable
 from typing import Protocol
 
 from ..settings import Settings
+from .frames import BINARY, TEXT, head
 
 MAX_UNSENT_BYTES = 16 << 20
+_QUICK = 1024
+_HEADS = [[head(kind, size) for size in range(_QUICK)] for kind in (TEXT, BINARY)]
 
 
 class Upstream(Protocol):
@@ -34,6 +38,8 @@ class Connections:
         self.upstream = upstream
         self.max_message_bytes = settings.max_message_bytes
         self.open: dict[int, Connection] = {}
+        self.clear: dict[int, socket.socket] = {}
+        """The WebSockets without TLS that have nothing unsent."""
         # Silence is counted in sweeps: no clock is read per frame, and our own stall cuts nobody off.
         self.sweeps = 0
         self._sweeps_allowed = max(round(settings.silence_limit), 20)
@@ -46,14 +52,24 @@ class Connections:
         return id
 
     def lost(self, id: int) -> None:
+        self.clear.pop(id, None)
         if self.open.pop(id, None) is not None:
             self.upstream.closed(id)
 
     def send(self, frames: Iterable[tuple[int, bytes]]) -> None:
-        find = self.open.get
+        """Writing straight to a clear socket spares each frame five objects that are not in the cache."""
+        find_clear = self.clear.get
         for peer, frame in frames:
-            connection = find(peer >> 1)
-            if connection is not None:
+            sock = find_clear(peer >> 1)
+            if sock is not None and len(frame) < _QUICK:
+                data = _HEADS[peer & 1][len(frame)] + frame
+                try:
+                    sent = sock.send(data)
+                except OSError:
+                    sent = 0
+                if sent < len(data):
+                    self.open[peer >> 1].send_rest(data[sent:])  # type: ignore[attr-defined]
+            elif (connection := self.open.get(peer >> 1)) is not None:
                 connection.send(frame, peer & 1)
 
     def close(self, id: int, graceful: bool = True) -> None:

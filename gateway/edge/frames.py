@@ -30,6 +30,11 @@ class Oversized(NamedTuple):
     binary: bool
 
 
+def head(kind: int, size: int) -> bytes:
+    """What goes before the payload in a whole frame from the server, of less than 64 KiB."""
+    return bytes((0x80 + kind, size)) if size < 126 else bytes((0x80 + kind, 126)) + size.to_bytes(2)
+
+
 def lone_message(data: bytes) -> bytes | None:
     """The hot path: the payload, if `data` is exactly one small, whole, valid message. Else ask `Reader`."""
     size = len(data) - 6

@@ -83,6 +83,7 @@ class WebSocket(asyncio.Protocol):
         "_reader",
         "_unmetered",
         "_account",
+        "_plain",
         "_backed_up",
         "_pong",
         "_close_code",
@@ -109,6 +110,7 @@ class WebSocket(asyncio.Protocol):
         """There is none between messages."""
         self._unmetered = 0
         self._account = Account(time.monotonic())
+        self._plain = False
         self._backed_up = False
         self._pong: bytes | None = None
         self._close_code = frames.NORMAL
@@ -181,6 +183,13 @@ class WebSocket(asyncio.Protocol):
             return b""
         self._writer, self._unmetered, self.seen = writer, UNMETERED_FRAMES, self._connections.sweeps
         self._id = self._connections.add(self)
+        if self._transport.get_extra_info("sslcontext") is None:
+            self._plain = True
+            self._transport.set_write_buffer_limits(
+                0
+            )  # so that `pause_writing` comes with the first unsent byte
+            if not self._backed_up:
+                self._connections.clear[self._id] = self._socket
         return bytes(head[end:])
 
     def _admit(self, request: WSUpgradeRequest) -> TurnedAway | None:
@@ -260,6 +269,13 @@ class WebSocket(asyncio.Protocol):
         else:
             self._writer.send(_FORMS[binary], frame)
 
+    def send_rest(self, data: bytes) -> None:
+        """What the socket did not take. The transport keeps it, or finds what is wrong."""
+        if self._transport.is_closing():
+            self._connections.clear.pop(self._id, None)
+        else:
+            self._transport.write(data)
+
     def unsent(self) -> int:
         size: int = self._transport.get_write_buffer_size()
         return size
@@ -267,10 +283,13 @@ class WebSocket(asyncio.Protocol):
     def pause_writing(self) -> None:
         self._backed_up = True
         self._port.backed_up.add(self)
+        self._connections.clear.pop(self._id, None)
 
     def resume_writing(self) -> None:
         self._backed_up = False
         self._port.backed_up.discard(self)
+        if self._plain and self._id:
+            self._connections.clear[self._id] = self._socket
         self._send_pong()
 
     def probe(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any
 
+from fkshard.wire.link import bundle
 from fkshard.wire.messages import Message, Refusal, encode
 
 from ..store.interface import Change, Commit, Finish, Query, Save
@@ -20,7 +21,7 @@ class Parcel:
 
     number: int
     commit: Commit = dataclasses.field(default_factory=Commit)
-    frames: list[tuple[int, bytes]] = dataclasses.field(default_factory=list)
+    frames: list[bytes] = dataclasses.field(default_factory=list)
     then: list[Callable[[], object]] = dataclasses.field(default_factory=list)
     answers: list[float] = dataclasses.field(default_factory=list)
     """When each answer that it accounts for came in."""
@@ -46,11 +47,11 @@ class Delivery:
         self.next.commit.changes.append(change)
 
     def send(self, peer: int, *messages: Message) -> None:
-        self.next.frames.append((peer, encode(peer, messages)))
+        self.next.frames.append(bundle([(peer, encode(peer, messages))]))
 
     def send_all(self, peers: Iterable[int], message: Message) -> None:
         encoded = [encode(form, [message]) for form in (0, 1)]
-        self.next.frames += [(peer, encoded[peer & 1]) for peer in peers]
+        self.next.frames.append(bundle([(peer, encoded[peer & 1]) for peer in peers]))
 
     def read(self, query: Query, then: Callable[[Any], None]) -> None:
         """Read once all that has been written so far is committed. `then` may be given an exception."""

@@ -51,7 +51,7 @@ class Intake:
             for record in output.records:
                 records.append((room.row.key, room.steps, record))
                 room.steps += 1
-            frames += output.frames
+            frames.append(output.frames)
             for news in output.news:
                 if room.owner is shard:
                     self._hear(room, shard, news)

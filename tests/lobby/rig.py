@@ -45,7 +45,7 @@ class Rig:
             busy = effects.commit or effects.reads
             for launch in effects.launches:
                 self.shard = launch.shard
-            for peer, frame in effects.frames:
+            for peer, frame in link.unbundle(effects.frames):
                 self.players[peer >> 1].got += json.loads(frame)
             for _, then in effects.reads:
                 then(None)

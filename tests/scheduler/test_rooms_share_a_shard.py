@@ -3,7 +3,7 @@ import random
 from fkshard import game
 from fkshard.wire import link
 from tests.shard.floor import Floor
-from tests.table import Table
+from tests.table import Table, take_batch
 
 
 @game(seats=1)
@@ -124,7 +124,7 @@ def test_a_flood_of_inputs_does_not_starve_a_timer():
         floor.tell(epoch, link.Answer, 99, 0)
         floor.shard.scheduler.fire(floor.clock.time)
         floor.shard.scheduler.run(floor.clock, 1, 1)
-        floor.outputs += floor.shard.take_batch().outputs
+        floor.outputs += take_batch(floor.shard).outputs
     assert got(floor, epoch) == ["late"]
     assert floor.shard.rooms[epoch].inbox
 
@@ -166,7 +166,7 @@ def test_a_burst_of_requests_does_not_hold_up_a_room():
     floor.post(*(link.CheckOptions(question, "listening", {}) for question in range(1000)))
     floor.tell(epoch, link.Act, "a", "soon", 1)
     floor.shard.scheduler.run(floor.clock, 1, 2)
-    batch = floor.shard.take_batch()
+    batch = take_batch(floor.shard)
     assert [output.epoch for output in batch.outputs] == [epoch]
     assert 0 < len(batch.replies) < 1000
 

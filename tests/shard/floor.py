@@ -6,7 +6,7 @@ from fkshard.journal import records
 from fkshard.shard.shard import Shard
 from fkshard.wire import link
 from fkshard.wire.saved import Origin, SavedSeat
-from tests.table import Clock
+from tests.table import Clock, take_batch
 
 
 class Floor:
@@ -38,7 +38,7 @@ class Floor:
 
     def slice(self):
         self.shard.run(self.shard.now())
-        batch = self.shard.take_batch()
+        batch = take_batch(self.shard)
         if batch is not None:
             self.outputs += batch.outputs
             self.replies += batch.replies
@@ -53,5 +53,7 @@ class Floor:
         return [news for output in self.outputs if output.epoch == epoch for news in output.news]
 
     def got(self, epoch, op):
-        frames = [frame for output in self.outputs if output.epoch == epoch for _, frame in output.frames]
-        return [message for frame in frames for message in msgspec.json.decode(frame) if message["op"] == op]
+        frames = link.unbundle(output.frames for output in self.outputs if output.epoch == epoch)
+        return [
+            message for _, frame in frames for message in msgspec.json.decode(frame) if message["op"] == op
+        ]

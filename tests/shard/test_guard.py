@@ -45,7 +45,7 @@ def test_a_step_over_the_limit_is_discarded_and_drops_that_room_alone(where):
     floor.clock.time += 5
     floor.settle()
     [output] = [output for output in floor.outputs if output.epoch == tripped]
-    assert (output.taken, output.records, output.frames) == (False, (), [])
+    assert (output.taken, output.records, output.frames) == (False, (), b"")
     [news] = output.news
     assert "spend(floor, 2)" in news.traceback
     assert "more than step_limit (2 s)" in news.traceback

@@ -6,7 +6,7 @@ from fkshard import game
 from fkshard.wire import link
 from fkshard.wire.status import CompletionStatus
 from tests.shard.floor import Floor
-from tests.table import Table
+from tests.table import Table, take_batch
 
 
 @game(seats=range(1, 3))
@@ -135,7 +135,7 @@ def test_a_trial_that_passes_leaves_no_trace(at_checkpoint):
     floor = Floor(versioned(2))
     epoch = floor.adopt(versioned(2), at_checkpoint.journal, trial=True)
     floor.settle()
-    assert floor.outputs == [link.RoomOutput(epoch, False, (), [], (link.Accepted(),))]
+    assert floor.outputs == [link.RoomOutput(epoch, False, (), b"", (link.Accepted(),))]
     floor.post(link.Run(epoch, 0, [link.Listener(2, "p", 0)], False))
     floor.settle()
     assert [event["seq"] for event in floor.got(epoch, "event")] == [2]
@@ -219,7 +219,7 @@ def test_describe_says_what_each_task_waits_for_and_where():
     table.wait(2)
     table[0].answer(1)
     table.post(link.Describe(5, [table.epoch, 99]))
-    [described] = table.shard.take_batch().replies
+    [described] = take_batch(table.shard).replies
     first = waiting.rules.__code__.co_firstlineno
     assert (described.question, list(described.rooms)) == (5, [table.epoch])
     assert [(each.what, each.line, each.seconds_left) for each in described.rooms[table.epoch]] == [
@@ -245,7 +245,7 @@ def test_describe_is_not_misled_by_a_games_own_awaitable():
 
     table = Table(odd)
     table.post(link.Describe(1, [table.epoch]))
-    [waiting] = table.shard.take_batch().replies[0].rooms[table.epoch]
+    [waiting] = take_batch(table.shard).replies[0].rooms[table.epoch]
     assert waiting.line.startswith(__file__)
 
 

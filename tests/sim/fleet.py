@@ -64,7 +64,7 @@ class ShardProcess:
         batch = shard.take_batch()
         if batch is not None:
             self.spoke_at = self.clock.now
-            self.up.send(link.encode(batch))
+            self.up.send(batch)
         if shard.exiting:
             self.die("exited with status 0")
         elif (seconds := shard.sleep_for()) is not None:
@@ -132,7 +132,7 @@ class HostProcess:
         for id, work in effects.work:
             self._check_orders(work)
             self.shards[id].down.send(work)
-        for peer, frame in effects.frames:
+        for peer, frame in link.unbundle(effects.frames):
             if peer >> 1 in self.connections:
                 self.connections[peer >> 1].deliver(
                     (msgspec.msgpack if peer & 1 else msgspec.json).decode(frame)
