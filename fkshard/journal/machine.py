@@ -5,6 +5,7 @@ from collections import deque
 from typing import Any
 from zlib import crc32
 
+from ..room.asks import OpenAsk
 from ..room.chair import Chair
 from ..room.core import Core
 from ..room.errors import authors_traceback, is_authors, summary
@@ -13,7 +14,7 @@ from ..room.room import Room
 from ..room.seat import Seat
 from ..scheduler.tasks import FOREIGN_AWAIT, Pool, Task, frames
 from ..wire import backlog, values
-from ..wire.messages import Outcome
+from ..wire.messages import Outcome, Why
 from ..wire.saved import Origin, Stream, Tail
 from . import records
 
@@ -70,35 +71,48 @@ class Machine:
     def apply(self, step: records.Step) -> None:
         """Run one step. `Reject` and `Mismatch` leave the room as it was."""
         core = self.core
+        if self.stage is not PLAYING or type(step) is records.Start:
+            self._require_first(step)
+        if type(step) is records.Answer:
+            ask = _find(core.asks, (step.seat, step.ask), "asking that")
+            return self.answer(ask, values.unpack(step.value), step.value, step.why, step.now)
         before, core.now = core.now, step.now
-        core.outputs, core.sent, core.new_asks = [], [], []
+        core.outputs, core.sent, core.new_asks, core.eventful = [], [], [], True
         try:
-            if type(step) is records.Answer and self.stage is PLAYING:
-                ask = core.asks.get((step.seat, step.ask))
-                if ask is None:
-                    raise Mismatch("the game is not asking that")
-                answer = values.unpack(step.value)
-                if ask.choices is not None or ask.type is not None or ask.check is not None:
-                    answer = ask.examine(answer)
-                if step.why == "answered":
-                    backlog.remember_answer(ask.chair.saved, step.ask, step.value)
-                ask.settle(answer, step.why)
-            else:
-                self._feed(step)
+            self._feed(step)
         except BaseException:
             core.now = before
             raise
         self.steps += 1
-        main = self._main
-        if main is not None and self.stage is PLAYING:
-            failure = core.tasks.run(main)
-            if failure is not None or main._job is None or core.checkpoint is not None:
-                self._stop_playing(main, failure)
+        if self.stage is PLAYING:
+            self._run()
+
+    def answer(self, ask: OpenAsk, value: Any, packed: bytes, why: Why, now: float) -> None:
+        """`apply` for an answer, which live play has decoded already."""
+        core = self.core
+        if ask.choices is not None or ask.type is not None or ask.check is not None:
+            before, core.now = core.now, now
+            try:
+                value = ask.examine(value)
+            finally:
+                core.now = before
+        core.now, core.outputs, core.sent, core.new_asks = now, [], [], []
+        self.steps += 1
+        if why == "answered":
+            backlog.remember_answer(ask.chair.saved, ask.id, packed)
+        if ask.round is not None:
+            core.eventful = core.eventful or ask.first
+            ask.settle(value, why)
+            return self._run()
+        # Its task is the only one to wake, so it need not queue.
+        ask.answer, tasks = value, core.tasks
+        ask.close(why)
+        tasks.resume(ask.task)  # type: ignore[arg-type]
+        if tasks.runnable or tasks.failed or core.eventful or self._main._job is None:  # type: ignore[union-attr]
+            self._run()
 
     def _feed(self, step: records.Step) -> None:
         core = self.core
-        if self.stage is not PLAYING or type(step) is records.Start:
-            self._require_first(step)
         match step:
             case records.Wake():
                 _find(core.sleeps, step.sleep, "waiting for that timer").wake()
@@ -156,14 +170,17 @@ class Machine:
         else:
             self._end("finished")
 
-    def _stop_playing(self, main: Task[Any], failure: BaseException | None) -> None:
+    def _run(self) -> None:
+        main = self._main
+        assert main is not None
+        failure = self.core.tasks.run(main)
         if main._error is not None:
             self._fail(main._error)
         elif failure is not None:
             self._fail(failure)
         elif main._job is None:
             self._finish(main._result)
-        else:
+        elif self.core.checkpoint is not None:
             self._reach_checkpoint(main)
 
     def _reach_checkpoint(self, main: Task[Any]) -> None:
@@ -207,7 +224,8 @@ class Machine:
         """Lists that are made and freed within a step stay in the processor's cache; kept ones do not."""
         core = self.core
         core.outputs = core.sent = core.new_asks = _BETWEEN_STEPS
-        core.output_bytes, core.reseated = 0, False
+        core.output_bytes = 0
+        core.reseated = core.eventful = False
 
     def refresh_views(self) -> list[tuple[Chair, Any]]:
         """The seats whose view has changed, with the new view. A view that fails ends the room."""

@@ -21,7 +21,7 @@ from .output import EVENT, EVERYONE, REJECTED, SEAT, Output, plain_kind
 from .overlay import Layer
 from .seat import Seat
 
-MAX_OUTPUTS = 100_000
+BYTES_PER_OUTPUT = 256
 MAX_OUTPUT_BYTES = 32 << 20
 
 log = logging.getLogger("fkshard.room")
@@ -62,7 +62,17 @@ class Core:
             "output_bytes",
         ),
         *("asks", "actions", "sleeps", "sleep_order", "slept", "calls", "called", "view", "replaying"),
-        *("deserted_since", "checkpoint", "sent", "new_asks", "reseated", "public_mail", "_random", "_layer"),
+        *(
+            "deserted_since",
+            "checkpoint",
+            "sent",
+            "new_asks",
+            "reseated",
+            "eventful",
+            "public_mail",
+            "_random",
+            "_layer",
+        ),
     )
 
     def __init__(self, id: str, game: Game, origin: Origin, pool: Pool) -> None:
@@ -84,6 +94,8 @@ class Core:
         self.new_asks: list[OpenAsk] = []
         """They are sent as it ends, so that a client has the view by the time it is asked."""
         self.reseated = False
+        self.eventful = False
+        """It did more than send events and asks: it slept, called out, or changed a seat or the view."""
 
         self.asks: dict[tuple[int, int], OpenAsk] = {}
         self.actions = Actions(self, origin.actions)
@@ -120,15 +132,14 @@ class Core:
     def put(self, output: Output, size: int) -> bool:
         """Note an event, ask or call. Returns whether it goes out: a room that is being closed is muted."""
         tasks = self.tasks
-        if tasks.reading or tasks.current is None:
+        size += self.output_bytes + BYTES_PER_OUTPUT
+        if tasks.reading or tasks.current is None or tasks.closed or size > MAX_OUTPUT_BYTES:
             tasks.check_writable()
-        if tasks.closed:
-            return False
-        size += self.output_bytes
-        if size > MAX_OUTPUT_BYTES or len(self.outputs) >= MAX_OUTPUTS:
+            if tasks.closed:
+                return False
             raise RuntimeError(
-                f"one step sent more than {MAX_OUTPUTS} messages or {MAX_OUTPUT_BYTES >> 20} MiB; "
-                "send less, or await room.sleep(0) in between"
+                f"one step sent more than {MAX_OUTPUT_BYTES >> 20} MiB, counting {BYTES_PER_OUTPUT} "
+                "bytes more for each message; send less, or await room.sleep(0) in between"
             )
         self.outputs.append(output)
         self.output_bytes = size
@@ -175,7 +186,7 @@ class Core:
             await wait
             return False
         self.slept = id = self.slept + 1
-        self.sleeps[id] = wait
+        self.sleeps[id], self.eventful = wait, True
         timer = self.sleep_order.add(self.now + seconds, id)
         try:
             await wait
@@ -220,7 +231,7 @@ class Core:
             for ask in self.asks.values():
                 ask.attended = ask.attended and ask.chair is not chair
             self.outputs.append((SEAT, seat.index, seat.state))
-            self.reseated = True
+            self.reseated = self.eventful = True
             if chair.saved.left and chair.mail is not None:
                 chair.mail.append(Left(self.id))
                 chair.mail = None

@@ -91,7 +91,7 @@ class Room:
         self._core.tasks.check_writable()
         if fn is not None and (not callable(fn) or inspect.iscoroutinefunction(fn)):
             raise TypeError(f"room.view is {quoted(fn)}; it must be a plain function of the seat")
-        self._core.view = fn
+        self._core.view, self._core.eventful = fn, True
         if fn is None:
             for chair in self._core.chairs:
                 chair.saved.stream.view = None
@@ -231,7 +231,7 @@ class Room:
         call = OpenCall(core.called + 1, fn, [copy for _, copy in taken], seconds)
         arguments = b"".join(packed for packed, _ in taken)
         core.put((CALL, EVERYONE, call.name, arguments), len(arguments))
-        core.called = call.id
+        core.called, core.eventful = call.id, True
         core.calls[call.id] = call
         try:
             await call.wait
@@ -246,6 +246,7 @@ class Room:
         core = self._core
         core.before_wait()
         _, copy = values.snapshot(state, "the checkpoint's state")
+        core.eventful = True
         await core.tasks.let_others_run()  # so that tasks which were just cancelled can end
         if len(core.tasks.live) > 1:
             raise RuntimeError(

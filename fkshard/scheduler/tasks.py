@@ -178,10 +178,13 @@ class Group:
     def run(self, main: Task[Any] | None = None) -> BaseException | None:
         """Run until every task waits or `main` is done. Returns a failure that nobody has awaited."""
         runnable = self.runnable
-        while runnable and not self.closed and (main is None or main._job is not None):
-            self._resume(runnable.pop(0))
-            if self.last is not None and not runnable:
+        while not self.closed and (main is None or main._job is not None):
+            if runnable:
+                self.resume(runnable.pop(0))
+            elif self.last is not None and self.last.task is not None:
                 self.last.wake()
+            else:
+                break
         if not self.failed:
             return None
         failed, self.failed = self.failed, ()
@@ -205,7 +208,7 @@ class Group:
             task._watchers = ()
             for _ in range(_CLOSE_ATTEMPTS):
                 task._throw = Cancelled()
-                self._resume(task)
+                self.resume(task)
                 if task._job is None:
                     break
             else:
@@ -213,20 +216,23 @@ class Group:
         self.runnable.clear()
         self.failed = ()
 
-    def _resume(self, task: Task[Any]) -> None:
-        runner, error, task._throw = task._runner, task._throw, None
-        if runner is None and error is not None:
-            discard(task._job)
-            task._error = error
-            return self._finish(task)
-        self.current = task
+    def resume(self, task: Task[Any]) -> None:
+        """Run a task until it waits again. What it waited for is over."""
+        runner = task._runner
+        self.current, task._wait = task, None
         try:
-            if runner is None:
+            if task._throw is not None:
+                error, task._throw = task._throw, None
+                if runner is None:
+                    discard(task._job)
+                    raise error
+                awaited = runner.throw(error)
+            elif runner is not None:
+                awaited = runner.send(None)
+            else:
                 runner = task._runner = self.pool.take()
                 awaited = runner.send(task)
-            else:
-                awaited = runner.send(None) if error is None else runner.throw(error)
-            while awaited is not _IDLE and not isinstance(awaited, Wait):
+            while not isinstance(awaited, Wait) and awaited is not _IDLE:
                 awaited = runner.throw(TypeError(FOREIGN_AWAIT))
         except StopIteration as returned:
             task._result = returned.value

@@ -116,21 +116,30 @@ class HostedRoom(Runnable):
         self._work(self._settle, now)
 
     def turn(self, now: float) -> None:
-        shard, inbox, live = self.shard, self.inbox, self.live
-        if self._steady and inbox and type(inbox[0]) is link.Answer and self._due > shard.scheduler.horizon:
-            # The hot path: `_work`, with nothing to hand in but records and frames.
-            assert live is not None
-            problem = shard.guarded(self.epoch, self._take_answer, now)
-            if problem is None and self._steady and not live.audience.news:
-                frames = live.audience.take_frames()
-                shard.hand_in(link.RoomOutput(self.epoch, True, live.records, frames))
-                live.records = ()
-                if inbox or self.alarm is None or self.alarm[0] > self._due:
-                    self._schedule()
-            else:
-                self._taken = True
-                self._follow_up(problem, now)
-        elif self.life is Life.RUNNING:
+        shard, inbox = self.shard, self.inbox
+        if not (
+            self._steady and inbox and type(inbox[0]) is link.Answer and self._due > shard.scheduler.horizon
+        ):
+            return self._take_turn(now)
+        # The hot path: what `_take_turn` comes to for an answer in a steady room, in a third of the time.
+        live: Live = self.live  # type: ignore[assignment]
+        time, last = now - self._zero, live.machine.core.now
+        problem = shard.guarded(
+            self.epoch, inputs.take_answer, live, inbox.pop(0), time if time > last else last
+        )
+        if problem is None and live.routine and not inbox and not live.audience.news:
+            shard.hand_in(link.RoomOutput(self.epoch, True, live.records, live.audience.take_frames()))
+            live.records = ()
+            if self.alarm is None:
+                self._schedule()
+        else:
+            self._taken = True
+            if problem is None:
+                self._settle(now)
+            self._follow_up(problem, now)
+
+    def _take_turn(self, now: float) -> None:
+        if self.life is Life.RUNNING:
             if not self._requesting:
                 self._work(self._next_step, now)
         elif self.life is Life.REPLAYING:
@@ -210,6 +219,8 @@ class HostedRoom(Runnable):
                 self.shard.requests.put(self._serve_request)
 
     def _timer_goes_first(self) -> bool:
+        if self.live is not None and self.live.routine and self._steady:  # `_due` may be too early
+            self._due = self._zero + self.live.next_due()[0]
         if self._due > self.shard.scheduler.horizon:
             self._ahead = None
             return False
@@ -245,18 +256,6 @@ class HostedRoom(Runnable):
         elif self.inbox and type(self.inbox[0]) in _GAME_LOGIC:
             return self._take_input(now)
         self._settle(now)
-
-    def _take_answer(self, now: float) -> None:
-        """The hot path: what `_next_step` comes to in a steady room."""
-        live = self.live
-        assert live is not None
-        machine = live.machine
-        core, time = machine.core, now - self._zero
-        inputs.take_answer(live, self.inbox.pop(0), time if time > core.now else core.now)  # type: ignore[arg-type]
-        if machine.stage is PLAYING and not live.unstarted and not (core.slept and core.sleeps):
-            self._due = self._zero + live.next_due()[0]
-        else:
-            self._settle(now)
 
     def _take_input(self, now: float) -> None:
         assert self.live is not None

@@ -32,11 +32,13 @@ def _seat(live: Live, item: link.PlayerInput) -> Seat:
 def take_answer(live: Live, item: link.Answer, now: float) -> None:
     core, audience = live.machine.core, live.audience
     try:
-        listening = item.peer in audience.seated  # then it is the occupant's
-        seat = audience.seated.index(item.peer) if listening else _seat(live, item).index
+        try:
+            seat, listening = audience.seated.index(item.peer), True  # then it is the occupant's
+        except ValueError:
+            seat, listening = _seat(live, item).index, False
         ask = core.asks.get((seat, item.id))
         if ask is not None and ask.orphaned_at is None:
-            live.step(records.Answer(now, 0, 0, None, (), seat, item.id, values.pack(item.value), "answered"))
+            live.answer(ask, item.value, now)
             if not listening or item.ref is not None:
                 audience.reply(item.peer, Closed(core.id, item.id, "answered", ref=item.ref))
             return

@@ -2,6 +2,7 @@
 
 import logging
 from math import inf
+from typing import Any
 
 from ..journal import records
 from ..journal.machine import PLAYING, Machine
@@ -20,7 +21,6 @@ from .jobs import Job, Outcome
 
 SEND_RATE = 4 << 20
 SEND_BURST = 256 << 20
-BYTES_PER_MESSAGE = 100
 FEW_ASKS = 4
 
 log = logging.getLogger("fkshard.room")
@@ -39,6 +39,8 @@ class Live:
         "rations",
         "_agenda",
         "_called",
+        "routine",
+        "_found_due",
         "_sent",
         "_sent_since",
     )
@@ -53,35 +55,50 @@ class Live:
         self.jobs: list[Job] = []
         self.rations = Rations()
         self._agenda: standins.Agenda | None = None
+        self.routine = False
+        """The last step needs no more work, and made nothing due before what `next_due` last found."""
+        self._found_due = inf
         self._called = machine.core.called
         self._sent = 0
         self._sent_since = machine.core.now
 
     def step(self, step: records.Step) -> None:
         """Run one step, and note its record and its messages."""
+        self.machine.apply(step)
+        self._conclude(step)
+
+    def answer(self, ask: OpenAsk, value: Any, now: float) -> None:
+        """`step` for a player's answer. Raises `Reject`."""
+        packed = values.pack(value)
+        self.machine.answer(ask, value, packed, "answered", now)
+        self._conclude(records.Answer(now, 0, 0, None, (), ask.chair.index, ask.id, packed, "answered"))
+
+    def _conclude(self, step: records.Step) -> None:
         machine = self.machine
         core = machine.core
-        machine.apply(step)
-        # A start also forgets the views from before a checkpoint, if the game now has none.
-        if core.view is not None or core.reseated or core.public.view or type(step) is records.Start:
+        if core.view is not None or core.eventful:
             self._show(step)
-        if machine.outcome is None:
-            for ask in core.new_asks:
-                if (mail := ask.chair.mail) is not None:
-                    mail.append(Ask(core.id, ask.id, ask.kind, ask.data, ask.timeout, ask.choices, ask.first))
+        routine = machine.stage is PLAYING and not core.eventful
+        for ask in core.new_asks:
+            if (mail := ask.chair.mail) is not None and machine.outcome is None:
+                mail.append(Ask(core.id, ask.id, ask.kind, ask.data, ask.timeout, ask.choices, ask.first))
+            if not ask.attended or ask.deadline < self._found_due:
+                routine = False
         step.digest, step.sent = machine.digest(), core.sent
         record = records.encode(step)
         self.records += (record,)
         machine.size += len(record)
-        self._sent += core.output_bytes + BYTES_PER_MESSAGE * len(core.outputs)
+        self._sent += core.output_bytes
         # Autoplay on a seat that is offline changes no state that shows.
         if self._agenda and (type(step) is records.Autoplay or not self._agenda.outlasts(core.outputs)):
             self._agenda = None
         machine.forget_outputs()
-        if core.called != self._called:
-            self._note_calls()
-        if machine.stage is not PLAYING:
-            self._wind_up()
+        self.routine = routine
+        if not routine:
+            if core.called != self._called:
+                self._note_calls()
+            if machine.stage is not PLAYING:
+                self._wind_up()
         if self._sent > SEND_BURST or machine.size > self.settings.max_journal_bytes:
             self._enforce_limits(step.now)
 
@@ -180,7 +197,8 @@ class Live:
             if at < first_at:
                 first_at, first = at, ask
         if core.slept and (sleep := core.sleep_order.first()) is not None and sleep[0] <= first_at:
-            return sleep
+            first_at, first = sleep
+        self._found_due, self.routine = first_at, False
         return first_at, first
 
     def _first_of_many(self) -> list[OpenAsk]:

@@ -139,7 +139,7 @@ class Shard:
     def _depth(self) -> int:
         return len(self.scheduler.queue) - self.requests.ready + len(self.requests.queue)
 
-    def guarded(self, epoch: int, job: Callable[[float], None], now: float) -> str | None:
+    def guarded(self, epoch: int, job: Callable[..., None], *facts: object) -> str | None:
         """Run something that may enter game code. Returns a traceback if its output cannot be trusted."""
         guard, clock = self.guard, self._clock
         marks = guard.slate
@@ -148,7 +148,7 @@ class Shard:
         try:
             try:
                 marks[slate.EPOCH] = epoch
-                job(now)
+                job(*facts)
             finally:
                 marks[slate.EPOCH] = 0.0
         except BaseException:

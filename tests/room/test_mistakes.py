@@ -126,13 +126,13 @@ def test_a_room_cannot_reach_into_another(meddle):
 
 
 def test_a_step_that_sends_too_much_raises_and_leaves_no_ask_behind(monkeypatch):
-    monkeypatch.setattr(core, "MAX_OUTPUTS", 3)
+    monkeypatch.setattr(core, "MAX_OUTPUT_BYTES", 3 * core.BYTES_PER_OUTPUT + 20)
 
     @game(seats=2)
     async def loud(room):
         room.broadcast("a")
         room.broadcast("b")
-        with pytest.raises(RuntimeError, match="one step sent more than 3 messages"):
+        with pytest.raises(RuntimeError, match="one step sent more than"):
             await room.ask_all(room.seats, "move")
         return await room.receive()
 
@@ -142,7 +142,7 @@ def test_a_step_that_sends_too_much_raises_and_leaves_no_ask_behind(monkeypatch)
 
 
 def test_a_small_event_can_follow_one_that_was_too_large(monkeypatch):
-    monkeypatch.setattr(core, "MAX_OUTPUT_BYTES", 100)
+    monkeypatch.setattr(core, "MAX_OUTPUT_BYTES", core.BYTES_PER_OUTPUT + 100)
 
     @game(seats=1)
     async def modest(room):
