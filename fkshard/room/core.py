@@ -155,11 +155,13 @@ class Core:
         self.sent.append(to)
         if to == EVERYONE:
             room, seq = self.id, backlog.remember_public(self.public, kind, data)
+            event = Event(room, seq, kind, data)
             for chair in self.chairs:
                 if chair.mail is not None:
-                    chair.mail.append(Event(room, seq + chair.saved.lead, kind, data))
+                    lead = chair.saved.lead
+                    chair.mail.append(Event(room, seq + lead, kind, data) if lead else event)
             if self.public_mail is not None:
-                self.public_mail.append(Event(room, seq, kind, data))
+                self.public_mail.append(event)
         elif (chair := self.chairs[to]).saved.player is not None:
             seq = backlog.remember_own(chair.saved, self.public, kind, data)
             if chair.mail is not None:

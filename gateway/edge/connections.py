@@ -58,19 +58,19 @@ class Connections:
 
     def send(self, frames: Iterable[tuple[int, bytes]]) -> None:
         """Writing straight to a clear socket spares each frame five objects that are not in the cache."""
-        find_clear = self.clear.get
+        clear = self.clear
         for peer, frame in frames:
-            sock = find_clear(peer >> 1)
-            if sock is not None and len(frame) < _QUICK:
-                data = _HEADS[peer & 1][len(frame)] + frame
+            id, size = peer >> 1, len(frame)
+            if id in clear and size < _QUICK:
+                frame = _HEADS[peer & 1][size] + frame
                 try:
-                    sent = sock.send(data)
+                    sent = clear[id].send(frame)
                 except OSError:
                     sent = 0
-                if sent < len(data):
-                    self.open[peer >> 1].send_rest(data[sent:])  # type: ignore[attr-defined]
-            elif (connection := self.open.get(peer >> 1)) is not None:
-                connection.send(frame, peer & 1)
+                if sent < len(frame):
+                    self.open[id].send_rest(frame[sent:])  # type: ignore[attr-defined]
+            elif id in self.open:
+                self.open[id].send(frame, peer & 1)
 
     def close(self, id: int, graceful: bool = True) -> None:
         connection = self.open.get(id)

@@ -8,7 +8,7 @@ from ..world import World
 from .archive import Archive
 from .capacity import Capacity
 from .delivery import Delivery
-from .directory import Directory, Room
+from .directory import INPUTS_PER_CONNECTION, INPUTS_PER_ROOM, Directory, Room
 from .sessions import Session
 
 
@@ -30,14 +30,15 @@ class Forwarding:
         room = self._directory.rooms.get(request.room)
         if room is None or room.paused or not session.greeted or session.over or session.allowance < 0:
             return False
-        value, ref = request.value, request.ref
+        value, ref, inputs, owner = request.value, request.ref, room.inputs, room.owner
+        if owner is None or session.in_flight >= INPUTS_PER_CONNECTION or len(inputs) >= INPUTS_PER_ROOM:
+            return False
         if not values.is_value(value) or (ref is not None and not values.is_value(ref)):
             return False
         item = link.Answer(room.epoch, session.peer, session.player, ref, request.id, value)
-        try:
-            room.forward(item, session, self._world.now)
-        except Refusal:
-            return False
+        session.in_flight += 1
+        inputs.append((item, session, self._world.now))
+        owner.unsent.append(item)
         return True
 
     def serve(self, session: Session, request: requests.RoomRequest) -> None:

@@ -56,26 +56,26 @@ class Journals:
         self.last: int = max(db.execute("SELECT max(id) FROM journal").get or 0, indexed)
         schema.put(db, "indexed", self.last)
         self._indexed = self._new_indexed = self._new_last = self.last
-        self._new: dict[int, Head] = {}
+        self._cells: list[Any] = []
+        """The rows that this transaction appends, end to end."""
         self._finished: list[int] = []
 
     def head(self, key: int) -> Head:
-        return (
-            self._new.get(key)
-            or self._heads.get(key)
+        stored = (
+            self._heads.get(key)
             or self._db.execute("SELECT last, steps FROM heads WHERE room = ?", (key,)).get
-            or (None, 0)
         )
+        return stored or (None, 0)
 
     def append(self, records: list[tuple[int, int, bytes]]) -> None:
-        last, new, known = self.last, self._new, self._heads
-        cells: list[Any] = []
+        last, heads = self.last, self._heads
+        cells = self._cells
         for room, step, record in records:
-            previous, steps = new.get(room) or known.get(room) or self.head(room)
+            previous, steps = heads[room] if room in heads else self.head(room)
             if step >= steps:  # else this commit is a repeat
                 last += 1
                 cells += (last, previous, room, step, crc32(record, room * _SPREAD + step), record)
-                new[room] = last, step + 1
+                heads[room] = last, step + 1
         for start in range(0, len(cells), 6 * _AT_ONCE):
             some = cells[start : start + 6 * _AT_ONCE]
             self._db.execute(_INSERTS[len(some) // 6], some)
@@ -84,8 +84,7 @@ class Journals:
             self.index()
 
     def index(self) -> None:
-        heads = self._heads | self._new
-        changed = [(room, *head) for room, head in heads.items() if (head[0] or 0) > self._indexed]
+        changed = [(room, *head) for room, head in self._heads.items() if (head[0] or 0) > self._indexed]
         self._db.executemany("INSERT OR REPLACE INTO heads VALUES (?, ?, ?)", changed)
         schema.put(self._db, "indexed", self._new_last)
         self._new_indexed = self._new_last
@@ -98,14 +97,16 @@ class Journals:
 
     def committed(self) -> None:
         self.last, self._indexed = self._new_last, self._new_indexed
-        self._heads.update(self._new)
         for key in self._finished:
             self._heads.pop(key, None)
-        self._new, self._finished = {}, []
+        self._cells, self._finished = [], []
 
     def rolled_back(self) -> None:
         self._new_last, self._new_indexed = self.last, self._indexed
-        self._new, self._finished = {}, []
+        for start in reversed(range(0, len(self._cells), 6)):
+            _, previous, room, step = self._cells[start : start + 4]
+            self._heads[room] = previous, step
+        self._cells, self._finished = [], []
 
     def read(self, key: int) -> list[bytes]:
         """Every record since the room's last origin, or else it raises `Damaged`."""
