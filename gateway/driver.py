@@ -180,7 +180,7 @@ class Driver:
         except Exception:
             _halt()
         self._stirred = False
-        self._processes.read()
+        self._processes.read_after_sending()
         deadline = self.gateway.next_deadline()
         if deadline != self._alarm_at:
             if self._alarm is not None:
@@ -199,7 +199,8 @@ class Driver:
         for shard, work in effects.work:
             self._processes.send(shard, work)
         before = len(connections.open)
-        connections.send(link.unbundle(effects.frames))
+        if effects.frames:
+            connections.send(link.unbundle(effects.frames))
         for connection in effects.hangups:
             connections.close(connection)
         for shard in effects.kills:

@@ -99,8 +99,8 @@ class Shard:
             self._lags.add(read_at - first[0])
         self.scheduler.fire(read_at)
         self.scheduler.run(self.now if self._paused_for else self._clock, SECONDS_PER_SLICE, TURNS_PER_SLICE)
-        self._step_times.add_all(self._took)
-        self._took.clear()
+        if len(self._took) > 256:
+            self._sort_step_times()
 
     def sleep_for(self) -> float | None:
         """How long the driver may sleep if nothing arrives. `None`: for ever."""
@@ -126,9 +126,14 @@ class Shard:
         batch = link.Batch(self._acked, self.now(), status, self._outputs, self._replies)
         self._outputs, self._replies = [], []
         if self._status_asked:
+            self._sort_step_times()
             batch.timings = {"step": self._step_times, "lag": self._lags}
             self._step_times, self._lags, self._status_asked = Timings(), Timings(), False
         return link.encode(batch)
+
+    def _sort_step_times(self) -> None:
+        self._step_times.add_all(self._took)
+        self._took.clear()
 
     def status(self) -> CompletionStatus:
         rooms, queued, calls = len(self.rooms), self._depth(), len(self.jobs.in_flight)

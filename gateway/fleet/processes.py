@@ -39,6 +39,7 @@ class Processes:
         self._spawn = multiprocess.get_context("spawn")
         self._running: dict[int, tuple[Any, bytes]] = {}
         self._ids: dict[bytes, int] = {}
+        self._has_sent = False
         os.environ["PYTHONHASHSEED"] = str(hash_seed)  # every shard orders a set of strings alike
         too_deep = len(os.fsencode(data / "link")) > LONGEST_SOCKET_PATH
         self._scratch = Path(tempfile.mkdtemp(prefix="fkshard-")) if too_deep else None
@@ -70,13 +71,19 @@ class Processes:
         if id in self._running:
             self._socket.send(self._running[id][1], _MORE)
             self._socket.send(work, _NOW)
+            self._has_sent = True
 
     def kill(self, id: int) -> None:
         if id in self._running:
             self._running[id][0].kill()
 
+    def read_after_sending(self) -> None:
+        """The descriptor signals only changes, and a send can use one up."""
+        if self._has_sent:
+            self._has_sent = False
+            self.read()
+
     def read(self) -> None:
-        """Call it after sending too: the descriptor signals only changes, and a send can use one up."""
         socket = self._socket
         for _ in range(READS_PER_PASS):
             if socket.closed or not socket.get(_EVENTS) & _POLLIN:  # type: ignore[operator]

@@ -45,7 +45,8 @@ class Checkpoints:
     def _serve(self) -> None:
         while self._wanted.wait() and not self._closing:
             try:
-                self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+                for _ in range(2):  # the second copies what came during the first
+                    self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
                 with self.writing:
                     self._wanted.clear()
                     self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)

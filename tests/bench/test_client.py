@@ -1,3 +1,5 @@
+import contextlib
+
 """The load client plays on real servers, and notices one that cheats."""
 
 import asyncio
@@ -26,9 +28,15 @@ plain.uvloop.run(plain.main())
 """
 
 
+async def first_round(trial):
+    async with contextlib.aclosing(trial):
+        await anext(trial)
+        return await anext(trial)
+
+
 @pytest.mark.parametrize("name", ["fkshard", "fkshard-msgpack", "websockets"])
 def test_a_small_load_is_played_and_measured(name):
-    figures = uvloop.run(saturation.cost(servers.CONTESTANTS[name], rooms=3, seconds=0.05))
+    figures = uvloop.run(first_round(saturation.cost(servers.CONTESTANTS[name], rooms=3, seconds=0.05)))
     assert figures["moves per CPU-second"] > 0
 
 
