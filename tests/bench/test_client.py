@@ -1,8 +1,7 @@
-import contextlib
-
 """The load client plays on real servers, and notices one that cheats."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import sys
