@@ -69,6 +69,7 @@ async def take(name, measure):
     async with contextlib.AsyncExitStack() as stack:
         for trial in trials.values():
             stack.push_async_callback(trial.aclose)
+            await anext(trial)
         async with asyncio.TaskGroup() as warming:  # together, or the first one's asks would time out
             for trial in trials.values():
                 warming.create_task(anext(trial))

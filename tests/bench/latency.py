@@ -24,6 +24,7 @@ TFD_TIMER_ABSTIME = 1
 async def paced(start, rooms, seconds, rate):
     with start() as server, Load(server.dialect) as load:
         await load.open(rooms)
+        yield
         await load.play(WARM_UP)
         await Timetable(load, rate, LEAD_IN).run()
 

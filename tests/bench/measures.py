@@ -20,7 +20,7 @@ class Measure:
     rooms: int = 1000
     seconds: float = 5
     standing: bool = False
-    """The trial is an async generator: it yields once when it is warm, and then each round's figures."""
+    """The trial is an async generator: it yields when seated, when warm, and then each round's figures."""
 
 
 def _saturated(start, size):

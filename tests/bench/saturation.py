@@ -15,6 +15,7 @@ async def cost(start, rooms, seconds):
     with start() as server, Load(server.dialect) as load:
         empty = _resident(server)
         await load.open(rooms)
+        yield
         await load.play(GAME)
         grown = {part: (size - empty[part]) / rooms / 1000 for part, size in _resident(server).items()}
         yield
@@ -25,6 +26,7 @@ async def cost(start, rooms, seconds):
 async def speed(start, rooms, seconds, warm_up):
     with start() as server, Load(server.dialect) as load:
         await load.open(rooms)
+        yield
         await load.play(warm_up)
         yield
         while True:

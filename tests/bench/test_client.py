@@ -29,8 +29,7 @@ plain.uvloop.run(plain.main())
 
 async def first_round(trial):
     async with contextlib.aclosing(trial):
-        await anext(trial)
-        return await anext(trial)
+        return [await anext(trial) for _ in range(3)][-1]
 
 
 @pytest.mark.parametrize("name", ["fkshard", "fkshard-msgpack", "websockets"])

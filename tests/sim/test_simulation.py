@@ -55,7 +55,7 @@ def no_epoch_check(patch):
         for output in getattr(report, "outputs", ()):
             room = owners.get((directory, output.epoch))
             if room is not None and room.owner not in (None, shard) and not output.news:
-                output.epoch, output.taken = room.epoch, output.taken and bool(room.inputs)
+                output.epoch, output.taken = room.epoch, False
                 self.router._intake.take(room.owner, [output])
         reported(self, id, message)
 
