@@ -22,6 +22,7 @@ from .ops import api
 from .settings import Settings
 from .store.folder import DataFolder
 from .store.sqlite import SqliteStore
+from .web.site import Site
 
 FAREWELL = 0.5
 """How long players' connections get to close in good order."""
@@ -46,7 +47,7 @@ class Host:
         """Serve until stopped. What is opened is closed in the opposite order, however far it got."""
         settings, folder, loop = self._settings, self._folder, asyncio.get_running_loop()
         _allow_many_files()
-        tls = certificate(settings)
+        tls, site = certificate(settings), Site(settings)
         self._releases.check()
         folder.lock()
         async with contextlib.AsyncExitStack() as stack:
@@ -87,7 +88,7 @@ class Host:
                     "pid": os.getpid(),
                 }
                 stack.push_async_callback(self._close_connections)
-                port = listener.Listener(players, driver.connections, settings, tls)
+                port = listener.Listener(players, driver.connections, settings, tls, site.find)
                 stack.callback(port.close)
                 router.sessions.on_greeted = port.greeted
                 bots.start()

@@ -55,13 +55,15 @@ def _greet(settings: Settings, endpoints: dict[str, Any], shards: "Shards") -> N
     if settings.data != Settings.data:
         command += ["--data", settings.data]
     plural = "s" * (settings.workers > 1)
+    page = "http" + endpoints["ws"].removeprefix("ws").removesuffix("ws")
+    in_a_browser = f"open {page}\nOr, " if settings.play_page or settings.static else ""
     print(
         f"\nfkshard serves {', '.join(shards.games)} on {settings.workers} shard{plural}\n"
         f"  players  {endpoints['ws']}\n"
         f"  bots     {endpoints['zmq']}\n"
         f"  admin    {endpoints['admin']}\n"
         f"  data     {settings.data}\n\n"
-        f"To play, in another terminal in this folder:\n  {shlex.join(command)}\n",
+        f"To play, {in_a_browser}in another terminal in this folder:\n  {shlex.join(command)}\n",
         flush=True,
     )
 

@@ -45,3 +45,12 @@ def is_allowed_origin(origin: str, allowed: Sequence[str]) -> bool:
         if origin.startswith(scheme) and origin.endswith(domain) if wild else origin == pattern:
             return True
     return not allowed
+
+
+def own_origin(scheme: str, host: str) -> str | None:
+    """The origin of this port's own pages, going by a `Host` header.
+
+    Any site can point a name of its own at our address, so a name counts only with a certificate for it.
+    """
+    is_ours = scheme == "https" or parse(host) is not None or host.partition(":")[0] == "localhost"
+    return f"{scheme}://{host.lower()}" if is_ours and "*" not in host else None

@@ -55,7 +55,7 @@ class Admission:
         networks = () if peer in self._proxies else self._networks_with_room(peer)
         if len(self._arriving) >= self._settings.connections_before_hello:
             self._make_way()
-        self._arriving[visitor] = self._ticks
+        self.await_hello(visitor)
         self._count(visitor, networks)
 
     def identify(self, visitor: Visitor, peer: Address, forwarded_for: Iterable[str]) -> None:
@@ -64,6 +64,9 @@ class Admission:
             client = self._proxies.client(peer, forwarded_for)
             if client not in self._proxies:
                 self._count(visitor, self._networks_with_room(client))
+
+    def await_hello(self, visitor: Visitor) -> None:
+        self._arriving[visitor] = self._ticks
 
     def greeted(self, visitor: Visitor) -> None:
         self._arriving.pop(visitor, None)

@@ -9,7 +9,7 @@ import picows
 from picows import WSTransport, WSUpgradeRequest
 from picows.picows import WSProtocol  # type: ignore[attr-defined]
 
-from .addresses import is_allowed_origin
+from .addresses import is_allowed_origin, own_origin
 from .admission import TurnedAway
 
 PATH = b"/ws"
@@ -20,7 +20,7 @@ END_OF_HEAD = b"\r\n\r\n"
 _log = logging.LoggerAdapter(logging.getLogger("picows.server"))
 
 
-def check(request: WSUpgradeRequest, origins: Sequence[str]) -> None:
+def check(request: WSUpgradeRequest, origins: Sequence[str], own_scheme: str | None = None) -> None:
     """Raises `TurnedAway`."""
     headers = request.headers
     if request.path.partition(b"?")[0] != PATH:
@@ -29,6 +29,8 @@ def check(request: WSUpgradeRequest, origins: Sequence[str]) -> None:
         raise TurnedAway(HTTPStatus.UPGRADE_REQUIRED, "RFC 6455", "connect by WebSocket, version 13")
     if "Host" not in headers:
         raise TurnedAway(HTTPStatus.BAD_REQUEST, "RFC 6455", "the request has no Host header")
+    if origins and own_scheme and (own := own_origin(own_scheme, headers["Host"])):
+        origins = [*origins, own]
     # Only browsers are held to an origin. Any other program could claim whichever it liked.
     if not all(is_allowed_origin(origin, origins) for origin in headers.getall("Origin", ())):
         raise TurnedAway(HTTPStatus.FORBIDDEN, "allowed_origins", "pages of this origin may not connect")

@@ -13,6 +13,8 @@ from ..settings import Settings
 from . import addresses, handshake
 from .admission import TICK, Admission, TurnedAway
 from .connections import Connections
+from .downloads import Downloads
+from .replies import Find
 from .shares import Shares
 from .tls import Certificate
 from .websocket import Port, WebSocket
@@ -32,7 +34,12 @@ log = logging.getLogger("fkshard")
 
 class Listener:
     def __init__(
-        self, sock: socket.socket, connections: Connections, settings: Settings, tls: Certificate | None
+        self,
+        sock: socket.socket,
+        connections: Connections,
+        settings: Settings,
+        tls: Certificate | None,
+        find: Find = lambda path: None,
     ) -> None:
         self._socket = sock
         self._tls = tls
@@ -41,7 +48,11 @@ class Listener:
         files = 1 << 30 if files == resource.RLIM_INFINITY else files
         admission = Admission(settings, files - min(FILES_KEPT, files // 2))
         shares: Shares[WebSocket] = Shares(time.monotonic(), enforced=settings.messages_per_second > 0)
-        self._port = Port(connections, admission, shares, settings.allowed_origins, self._note)
+        self._downloads = Downloads(find, settings)
+        scheme = ("https" if tls else "http") if settings.play_page or settings.static else None
+        self._port = Port(
+            connections, admission, shares, settings.allowed_origins, self._note, self._downloads, scheme
+        )
         self._handshake_timeout = settings.hello_timeout + 1
         self._opening: set[asyncio.Task[None]] = set()
         self._explained = 0
@@ -54,6 +65,7 @@ class Listener:
         self._timer.cancel()
         self._stop_accepting()
         self._socket.close()
+        self._downloads.close()
 
     def greeted(self, id: int) -> None:
         connection = self._port.connections.open.get(id)

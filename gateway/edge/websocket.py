@@ -15,7 +15,9 @@ from . import frames, handshake
 from .addresses import Address
 from .admission import Admission, TurnedAway
 from .connections import MAX_UNSENT_BYTES, Connections
+from .downloads import Download, Downloads
 from .frames import Breach, Oversized, Reader, lone_message
+from .replies import Request, read_request
 from .shares import Account, Shares, plausible
 
 CLOSING_TIME = 2.0
@@ -38,6 +40,9 @@ class Port:
     shares: Shares["WebSocket"]
     origins: Sequence[str]
     note: Callable[[TurnedAway], None]
+    downloads: Downloads | None = None
+    own_scheme: str | None = None
+    """That of the pages on this port, if it has any."""
     backed_up: set["WebSocket"] = dataclasses.field(default_factory=set)
     _calling: bool = False
 
@@ -173,6 +178,9 @@ class WebSocket(asyncio.Protocol):
                 why = f"the request has more than {handshake.MAX_HEAD} bytes"
                 self.expel(TurnedAway(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, "a fixed limit", why))
             return b""
+        if self._port.downloads is not None and (request := read_request(bytes(head[:end]))) is not None:
+            self._hand_over(self._port.downloads, request, bytes(head))
+            return b""
         self._head = None
         writer = None
         if not self._transport.is_closing():
@@ -192,11 +200,30 @@ class WebSocket(asyncio.Protocol):
                 self._connections.clear[self._id] = self._socket
         return bytes(head[end:])
 
+    def _hand_over(self, downloads: Downloads, request: Request, unread: bytes) -> None:
+        if self._refusal is not None:
+            return self.expel(self._refusal)
+        if self._transport.is_closing():
+            return self._abort()
+        try:
+            self._port.admission.identify(self, self._peer, [request.headers.get("x-forwarded-for", "")])
+        except TurnedAway as refusal:
+            self._port.note(refusal)
+            return self.expel(refusal)
+        self._head = None
+        self._port.admission.greeted(self)
+        Download(downloads, self._transport, self._socket, self._take_back, unread)
+
+    def _take_back(self, unread: bytes) -> None:
+        self._head = bytearray()
+        self._port.admission.await_hello(self)
+        self.data_received(unread)
+
     def _admit(self, request: WSUpgradeRequest) -> TurnedAway | None:
         if self._refusal is not None:
             return self._refusal
         try:
-            handshake.check(request, self._port.origins)
+            handshake.check(request, self._port.origins, self._port.own_scheme)
             self._port.admission.identify(self, self._peer, request.headers.getall("X-Forwarded-For", ()))
         except TurnedAway as refusal:
             if refusal.status not in _NOT_LIMITS:

@@ -1,0 +1,191 @@
+"""Connections that ask for files. They are sent a piece at a time, so that games never wait for them."""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from ..settings import Settings
+from .handshake import END_OF_HEAD, MAX_HEAD
+from .replies import Find, Request, read_request, reply_to
+from .shares import Account
+
+T = TypeVar("T")
+PIECE = 64 << 10
+SHARE, BURST = 0.2, 0.1
+"""The part of one core that all downloads get together, and how many seconds of it can be saved up."""
+TURN_COST = 50e-6
+"""What the loop spends on a turn, beyond what is measured."""
+KEEP_ALIVE = 5.0
+MOST_BEHIND = 1024
+"""Readers for whom a piece is kept."""
+
+
+class Downloads:
+    """What they share: a thread for the disk, and turns at a part of the gateway's time."""
+
+    def __init__(self, find: Find, settings: Settings) -> None:
+        self.find = find
+        self.settings = settings
+        self.open: set[Download] = set()
+        self.behind: dict[Download, None] = {}
+        """Those who have not taken their last piece, the longest wait first."""
+        self.account = Account(time.monotonic(), SHARE, BURST)
+        self._line = asyncio.Lock()
+        self._disk = ThreadPoolExecutor(1, "fkshard-files")
+
+    def close(self) -> None:
+        for download in list(self.open):
+            download.abort()
+        self._disk.shutdown(wait=False, cancel_futures=True)
+
+    async def in_turn(self, job: Callable[..., T], *arguments: object) -> T:
+        def timed() -> T:
+            began = time.thread_time()
+            try:
+                return job(*arguments)
+            finally:
+                self.account.credit -= TURN_COST + time.thread_time() - began
+
+        async with self._line:
+            if (debt := -self.account.balance(time.monotonic())) > 0:
+                await asyncio.sleep(debt / SHARE)
+            return await asyncio.get_running_loop().run_in_executor(self._disk, timed)
+
+
+class Download(asyncio.Protocol):
+    """Takes a connection over from its `owner`, which keeps its place within the limits on connections.
+
+    `give_back` gets the first request that is not for a file.
+    """
+
+    def __init__(
+        self,
+        downloads: Downloads,
+        transport: Any,
+        sock: socket.socket,
+        give_back: Callable[[bytes], None],
+        unread: bytes,
+    ) -> None:
+        self._downloads = downloads
+        self._transport = transport
+        self._socket = sock
+        self._owner: asyncio.BaseProtocol = transport.get_protocol()
+        self._give_back = give_back
+        self._unread = bytearray(unread)
+        self._has_come = asyncio.Event()
+        self._has_gone = asyncio.Event()
+        self._has_gone.set()
+        self._has_ended = False
+        transport.set_protocol(self)
+        transport.set_write_buffer_limits(1, 0)
+        with contextlib.suppress(OSError):  # or the kernel takes megabytes, and a slow reader looks stuck
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * PIECE)
+        downloads.open.add(self)
+        self._task = asyncio.get_running_loop().create_task(self._run())
+
+    def data_received(self, data: bytes) -> None:
+        self._unread += data
+        self._has_come.set()
+        if len(self._unread) >= MAX_HEAD:
+            self._transport.pause_reading()
+
+    def eof_received(self) -> bool:
+        """A client may close its half once it has asked. TLS has no such thing."""
+        self._has_ended = True
+        self._has_come.set()
+        return self._transport.get_extra_info("sslcontext") is None
+
+    def pause_writing(self) -> None:
+        self._has_gone.clear()
+        behind = self._downloads.behind
+        behind[self] = None
+        if len(behind) > MOST_BEHIND:
+            next(iter(behind)).abort()
+
+    def resume_writing(self) -> None:
+        self._has_gone.set()
+        self._downloads.behind.pop(self, None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.abort()
+        self._downloads.open.discard(self)
+        self._owner.connection_lost(exc)
+
+    def abort(self) -> None:
+        self._task.cancel()
+        self._downloads.behind.pop(self, None)
+        self._transport.abort()
+
+    async def _run(self) -> None:
+        try:
+            while (head := await self._next_head()) is not None:
+                request = await self._downloads.in_turn(read_request, head)
+                if request is None:
+                    return self._return_to_owner()
+                del self._unread[: len(head)]
+                await self._answer(request)
+                if request.is_last:
+                    break
+            await self._close()
+        except OSError:  # its time is up, or the file changed under it
+            self.abort()
+        except Exception:
+            self._transport.abort()
+            raise
+
+    async def _next_head(self) -> bytes | None:
+        began, searched = asyncio.get_running_loop().time(), 0
+        while (end := self._unread.find(END_OF_HEAD, searched, MAX_HEAD)) < 0:
+            if self._has_ended or len(self._unread) >= MAX_HEAD:
+                return None
+            searched = max(len(self._unread) - 3, 0)
+            patience = self._downloads.settings.hello_timeout if self._unread else KEEP_ALIVE
+            self._has_come.clear()
+            self._transport.resume_reading()
+            try:
+                async with asyncio.timeout_at(began + patience):
+                    await self._has_come.wait()
+            except TimeoutError:
+                return None
+        return bytes(self._unread[: end + len(END_OF_HEAD)])
+
+    async def _answer(self, request: Request) -> None:
+        downloads = self._downloads
+        reply = await downloads.in_turn(reply_to, request, downloads.find)
+        await self._write(reply.start)
+        if reply.file is not None:
+            for start in reply.span[::PIECE]:
+                size = min(PIECE, reply.span.stop - start)
+                await self._write(await downloads.in_turn(reply.file.read, start, size))
+
+    async def _write(self, data: bytes) -> None:
+        if self._transport.is_closing():
+            raise ConnectionResetError
+        began = time.thread_time()
+        self._transport.write(data)
+        self._downloads.account.credit -= time.thread_time() - began
+        del data  # the transport has what is left of it
+        if not self._has_gone.is_set():
+            async with asyncio.timeout(self._downloads.settings.silence_limit):
+                await self._has_gone.wait()
+
+    def _return_to_owner(self) -> None:
+        if self._has_ended or self._transport.is_closing():
+            return self.abort()
+        self._downloads.open.discard(self)
+        self._transport.set_protocol(self._owner)
+        self._transport.set_write_buffer_limits()
+        self._transport.resume_reading()
+        self._give_back(bytes(self._unread))
+
+    async def _close(self) -> None:
+        self._transport.close()
+        # TLS would wait for the reply to its goodbye, which a browser's idle connection never sends.
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RD)
+        await asyncio.sleep(self._downloads.settings.silence_limit)
+        self.abort()

@@ -1,0 +1,147 @@
+"""Plain HTTP on the player port: reading a request for a file, and choosing the reply. No socket is here."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Mapping
+from email.utils import formatdate
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from .handshake import PATH
+
+_REQUEST_LINE = re.compile(r"([A-Z]+) (/[!-~]*) HTTP/1\.([01])")
+_RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
+_MOST_HEADERS = 100
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class File:
+    path: Path
+    status: os.stat_result
+    headers: Mapping[str, str]
+
+    def read(self, start: int, size: int) -> bytes:
+        """It is opened for each piece, so that slow readers hold no descriptors. Raises `OSError`."""
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        try:
+            piece = os.pread(descriptor, size, start)
+            if len(piece) < size or _tag(os.fstat(descriptor)) != _tag(self.status):
+                raise OSError(f"{self.path} has changed")
+            return piece
+        finally:
+            os.close(descriptor)
+
+
+Find = Callable[[str], File | None]
+"""Gives the file at a path. Raises `IsADirectoryError` if the path should end in a slash."""
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    target: str
+    headers: dict[str, str]
+    """By their names in lower case."""
+    is_last: bool
+    """Whether the connection must close after the reply."""
+
+
+@dataclasses.dataclass(slots=True)
+class Reply:
+    start: bytes
+    """The head, and the body too if that is no file."""
+    file: File | None = None
+    span: range = range(0)
+
+
+def read_request(head: bytes) -> Request | None:
+    """`None` if it is the WebSocket handshake's to answer: meant for that, or malformed."""
+    if head.startswith(b"GET " + PATH + b" "):
+        return None
+    first, *lines = head.decode("latin-1").rstrip("\r\n").split("\r\n", _MOST_HEADERS + 1)
+    if (match := _REQUEST_LINE.fullmatch(first)) is None or len(lines) > _MOST_HEADERS:
+        return None
+    method, target, minor = match.groups()
+    headers: dict[str, str] = {}
+    for line in lines:
+        name, colon, value = line.partition(":")
+        if not colon or " " in name:
+            return None
+        name, value = name.lower(), value.strip()
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    if target.partition("?")[0].encode() == PATH or "websocket" in headers.get("upgrade", "").lower():
+        return None
+    is_last = (
+        minor == "0"
+        or "close" in headers.get("connection", "").lower()
+        or headers.get("content-length", "0") != "0"
+        or "transfer-encoding" in headers
+        or "x-forwarded-for" in headers  # a connection counts against one address, and a proxy has many
+    )
+    return Request(method, target, headers, is_last)
+
+
+def reply_to(request: Request, find: Find) -> Reply:
+    """It blocks, as `find` does."""
+    if request.method not in ("GET", "HEAD"):
+        why = "files are read with GET or HEAD"
+        return _say(request, HTTPStatus.METHOD_NOT_ALLOWED, why, {"Allow": "GET, HEAD"})
+    path, mark, query = request.target.partition("?")
+    path = unquote(path)
+    try:
+        file = find(path)
+    except IsADirectoryError:
+        # Relative, since a proxy may have taken a prefix off the path.
+        where = f"./{quote(path.rpartition('/')[2])}/{mark}{query}"
+        return _say(request, HTTPStatus.FOUND, "this is a folder", {"Location": where})
+    if file is None:
+        why = "this fkshard host has no such file; players connect by WebSocket (/ws)"
+        return _say(request, HTTPStatus.NOT_FOUND, why, {})
+
+    size, tag = file.status.st_size, _tag(file.status)
+    headers = {**file.headers, "ETag": tag, "Accept-Ranges": "bytes"}
+    if tag in request.headers.get("if-none-match", ""):
+        return Reply(_head(request, HTTPStatus.NOT_MODIFIED, headers))
+    status, span = HTTPStatus.OK, range(size)
+    if (part := _part(request, tag, span)) is not None:
+        if not part:
+            status, why = HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE, f"the file has {size} bytes"
+            return _say(request, status, why, {"Content-Range": f"bytes */{size}"})
+        status, span = HTTPStatus.PARTIAL_CONTENT, part
+        headers["Content-Range"] = f"bytes {part[0]}-{part[-1]}/{size}"
+    head = _head(request, status, headers | {"Content-Length": str(len(span))})
+    return Reply(head) if request.method == "HEAD" else Reply(head, file, span)
+
+
+def _part(request: Request, tag: str, whole: range) -> range | None:
+    """Safari plays no sound or video without ranges. Several at once are answered with the whole file."""
+    match = _RANGE.fullmatch(request.headers.get("range", ""))
+    if match is None or not any(match.groups()) or request.headers.get("if-range", tag) != tag:
+        return None
+    first, last = match.groups()
+    if not first:
+        return whole[max(len(whole) - int(last), 0) :]
+    return whole[int(first) : int(last) + 1 if last else None]
+
+
+def _tag(status: os.stat_result) -> str:
+    return f'"{status.st_ctime_ns:x}-{status.st_size:x}"'
+
+
+def _say(request: Request, status: HTTPStatus, text: str, headers: dict[str, str]) -> Reply:
+    body = f"{text}\n".encode()
+    head = _head(request, status, headers | {"Content-Type": "text/plain", "Content-Length": str(len(body))})
+    return Reply(head if request.method == "HEAD" else head + body)
+
+
+def _head(request: Request, status: HTTPStatus, headers: dict[str, str]) -> bytes:
+    always = {
+        "Date": formatdate(usegmt=True),
+        "Cache-Control": "no-cache",
+        "X-Content-Type-Options": "nosniff",
+        "Connection": "close" if request.is_last else "keep-alive",
+    }
+    lines = [f"{name}: {value}" for name, value in (headers | always).items()]
+    return "\r\n".join([f"HTTP/1.1 {status.value} {status.phrase}", *lines, "", ""]).encode()

@@ -1,0 +1,97 @@
+"""Which file the player port has at each path, and which files it never gives out."""
+
+import mimetypes
+import os
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..edge.replies import File
+from ..settings import FILE, BadSetting, Settings
+from ..store.folder import DATABASE
+
+_HERE = Path(__file__).resolve().parent
+_CLIENT = ("/fkshard.js", "/fkshard.d.ts")
+_FOR_ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
+_STRICT = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "Referrer-Policy": "no-referrer",
+}
+# Python's own table, never the machine's, which differs from one to the next.
+_TYPES = mimetypes.MimeTypes().types_map[True] | {
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".ts": "text/plain",
+    ".md": "text/markdown",
+    ".map": "application/json",
+    ".webp": "image/webp",
+    ".woff": "font/woff",
+    ".woff2": "font/woff2",
+    ".ttf": "font/ttf",
+    ".otf": "font/otf",
+    ".ogg": "audio/ogg",
+    ".m4a": "audio/mp4",
+    ".flac": "audio/flac",
+    ".glb": "model/gltf-binary",
+    ".gltf": "model/gltf+json",
+}
+
+
+class Site:
+    def __init__(self, settings: Settings) -> None:
+        """Raises `BadSetting`."""
+        self._folder = _HERE / "play" if settings.play_page else None
+        self._headers: Mapping[str, str] = _STRICT
+        self._data = Path(settings.data).expanduser().resolve()
+        self._keys = [Path(file).expanduser() for file in (settings.tls_key, settings.tls_cert) if file]
+        if settings.static:
+            # Its links are followed at each request, as a deploy may switch one.
+            self._folder, self._headers = Path(settings.static).expanduser().absolute(), {}
+            if not os.path.isdir(self._folder):
+                raise BadSetting(f"static: {self._folder} is not a folder; name the one with your index.html")
+            if self._folder.resolve().is_relative_to(self._data):
+                raise BadSetting(f"static: {self._folder} is within the data folder, which is never served")
+
+    def find(self, path: str) -> File | None:
+        """`path` is decoded. It blocks. Raises `IsADirectoryError` if the path lacks only its last slash."""
+        if path in _CLIENT:
+            return self._within(_HERE / "client", path, _FOR_ANY_ORIGIN)
+        if self._folder is None:
+            return None
+        if path.endswith("/"):
+            return self._within(self._folder, path + "index.html", self._headers)
+        file = self._within(self._folder, path, self._headers)
+        if file is None and self._within(self._folder, path + "/index.html", self._headers):
+            raise IsADirectoryError(path)
+        return file
+
+    def _within(self, folder: Path, path: str, headers: Mapping[str, str]) -> File | None:
+        names = path.split("/")[1:]
+        if not all(map(_is_public, names)):
+            return None
+        try:
+            root = Path(os.path.realpath(folder, strict=True))
+            file = Path(os.path.realpath(root.joinpath(*names), strict=True))
+            inside = file.relative_to(root)
+            status = file.stat()
+        except (OSError, ValueError):
+            return None
+        if (
+            not stat.S_ISREG(status.st_mode)
+            or not os.access(file, os.R_OK)
+            or not all(map(_is_public, inside.parts))
+            or any(os.path.exists(root / above / DATABASE) for above in inside.parents)  # a backup too
+            or any(os.path.exists(key) and key.samefile(file) for key in self._keys)
+        ):
+            return None
+        kind = _TYPES.get(os.path.splitext(names[-1])[1].lower(), "application/octet-stream")
+        kind += "; charset=utf-8" if kind.startswith("text/") else ""
+        return File(file, status, {"Content-Type": kind, **headers})
+
+
+def _is_public(name: str) -> bool:
+    """Editors leave copies such as `fkshard.toml~`, and a game's source may hold passwords."""
+    name = name.casefold()
+    return not (name[:1] in ("", ".") or FILE in name or name.rstrip("~#").endswith((".py", ".pyc")))
