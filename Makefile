@@ -22,6 +22,8 @@ test-long: install
 test-outside: install
 	@command -v promtool >/dev/null || { $(SUDO) apt-get update -qq && \
 		$(SUDO) apt-get install -y -qq --no-install-recommends prometheus; }
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || { $(SUDO) apt-get update -qq && \
+		$(SUDO) apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core fonts-liberation; }
 	$(PYTEST) tests/outside $(ARGS)
 
 ## Compare with Colyseus and plain websockets, in about ten minutes. For more: make bench ARGS=--help

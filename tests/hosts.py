@@ -90,6 +90,7 @@ class Host:
 
         self.endpoints = until(endpoints, "the host to serve")
         self.ws, self.zmq = self.endpoints["ws"], self.endpoints["zmq"]
+        self.page = "http" + self.ws.removeprefix("ws").removesuffix("ws")
         for setting, name in (("port", "ws"), ("zmq_port", "zmq"), ("admin_port", "admin")):
             self.settings[setting] = self.endpoints[name].removesuffix("/ws").rpartition(":")[2]
         return self
