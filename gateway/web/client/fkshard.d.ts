@@ -194,8 +194,8 @@ export type Outcome = "finished" | "error" | "abandoned" | "aborted" | "lost";
 export interface SeatInfo {
   /** `null` for a bot and an empty seat. */
   readonly player: string | null;
-  /** As its player typed it: show it as plain text. */
-  readonly name: string;
+  /** As its player typed it: show it as plain text. `null` for an empty seat. */
+  readonly name: string | null;
   readonly state: "online" | "offline" | "autoplay" | "left" | "bot" | "empty";
 }
 

@@ -1,0 +1,1474 @@
+// The JavaScript client of fkshard. fkshard.d.ts describes what it exports.
+//
+// It is one file so that a page can import it as it is. The parts are those of the Python client, and decide
+// alike: Place, Calls, Places and Session touch no socket and no clock, Driver has both, and Room and Client
+// are what the user holds. All times are in seconds.
+
+const VERSION = 1;
+const MAX_DEPTH = 32;
+const MOST_CALLS = 4096;
+const MOST_UNREAD = 10_000;
+const MOST_NEWS = 1000;
+const MAX_UNSENT_BYTES = 16 << 20;
+const FIRST_RETRY = 0.1;
+const LONGEST_RETRY = 5;
+/** The back-off starts afresh once a connection has lasted this long, or has served the user. */
+const STEADY = 1;
+/** A WebSocket does not say whether it was refused or cut, so the first connection gets a few tries. */
+const FIRST_TRIES = 4;
+/** A timer that is this late has slept, with its tab or its machine. */
+const OVERSLEPT = 1;
+/** The time that the host has to answer after a sleep or a change of network. */
+const PROBE = 5;
+
+const FATAL = ["unauthorized", "bad_version", "replaced", "kicked", "too_large"];
+const ENTERING = ["create", "queue", "join", "resume"];
+const ROOM_EVENTS = [
+  ...["lobby", "joined", "seats", "event", "view", "ask", "closed", "chat", "paused", "resumed", "ended", "left"],
+  ...["notice", "disconnected", "reconnected", "gap", "rewound", "refused", "message", "change"],
+];
+const CLIENT_EVENTS = ["room", "notice", "disconnected", "reconnected", "close", "change"];
+
+export class ClientError extends Error {
+  constructor(code, message) {
+    super(message);
+    this.name = "ClientError";
+    this.code = code;
+  }
+}
+
+// Values
+
+/** What may be sent again later must not change with the user's object, nor be bent by `JSON.stringify`. */
+function copied(value, what, code) {
+  const refuse = (path, problem) => {
+    throw new ClientError(code, `${what}${path && ` at ${path.slice(0, 80)}`} ${problem}`);
+  };
+  const walk = (item, path, depth) => {
+    if (item === null || typeof item === "boolean") return item;
+    if (typeof item === "string") {
+      return /\p{Surrogate}/u.test(item) ? refuse(path, "is not valid Unicode: it holds a lone surrogate") : item;
+    }
+    if (typeof item === "number") {
+      if (!Number.isFinite(item)) refuse(path, `is ${item}, and numbers must be finite`);
+      // From 1e21 on, JSON has an exponent, and the host reads a float.
+      const unsafe = Math.abs(item) > Number.MAX_SAFE_INTEGER && Math.abs(item) < 1e21;
+      return unsafe ? refuse(path, "is an integer beyond ±(2^53 − 1); use a string") : item;
+    }
+    const type = Object.prototype.toString.call(item).slice(8, -1);
+    if (type !== "Array" && type !== "Object") {
+      const is = item === undefined ? "undefined" : `of type ${type}`;
+      refuse(path, `is ${is}; a value is null, a boolean, a number, a string, or an array or object of values`);
+    }
+    if (depth === MAX_DEPTH) refuse(path, `is nested more than ${MAX_DEPTH} deep; the limit is ${MAX_DEPTH}`);
+    if (type === "Array") return Array.from(item, (each, index) => walk(each, `${path}[${index}]`, depth + 1));
+    const entries = Object.entries(item).filter(([, each]) => each !== undefined);
+    return Object.fromEntries(
+      entries.map(([key, each]) => [walk(key, path, depth), walk(each, `${path}.${key}`, depth + 1)]),
+    );
+  };
+  return walk(value, "", 0);
+}
+
+function isObject(value) {
+  return typeof value === "object" && value !== null;
+}
+
+function same(a, b) {
+  if (!isObject(a) || !isObject(b)) return a === b;
+  const keys = Object.keys(a);
+  if (Array.isArray(a) !== Array.isArray(b) || keys.length !== Object.keys(b).length) return false;
+  return keys.every((key) => Object.hasOwn(b, key) && same(a[key], b[key]));
+}
+
+/** A misspelt option would otherwise do nothing, in silence. */
+function checked(options, ...known) {
+  if (!isObject(options)) throw new TypeError(`the options are ${String(options)}; they must be an object`);
+  const names = [...known, "signal"];
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  if (unknown !== undefined) throw new TypeError(`there is no option "${unknown}"; use ${names.join(", ")}`);
+  return options;
+}
+
+// Delivery
+
+/** Hands news to the user. The listeners and `for await` each get all of it, at their own pace. */
+class Feed {
+  unread = [];
+  unheard = [];
+  listeners = new Set();
+  sleepers = [];
+  stirred = false;
+
+  /** `shed` makes room in a backlog that has `most` items. */
+  constructor(names, most, shed) {
+    this.names = names;
+    this.most = most;
+    this.shed = shed;
+    /** What "change" is called with. */
+    this.owner = null;
+  }
+
+  push(news) {
+    for (const backlog of [this.unread, this.unheard]) {
+      if (backlog.length >= this.most) this.shed(backlog);
+      backlog.push(news);
+    }
+    this.stir();
+  }
+
+  /** Listeners run later than this, so that they never see half a frame. */
+  stir() {
+    for (const wake of this.sleepers.splice(0)) wake();
+    if (!this.stirred && this.listeners.size) {
+      this.stirred = true;
+      queueMicrotask(() => this.#deliver());
+    }
+  }
+
+  on(name, listener) {
+    if (!this.names.includes(name)) {
+      throw new TypeError(`there is no event "${String(name)}"; use ${this.names.join(", ")}`);
+    }
+    if (typeof listener !== "function") throw new TypeError(`the listener for "${name}" must be a function`);
+    const entry = { name, listener };
+    this.listeners.add(entry);
+    if (this.unheard.length) this.stir();
+    return () => void this.listeners.delete(entry);
+  }
+
+  #deliver() {
+    while (this.unheard.length && this.listeners.size) {
+      const news = this.unheard.shift();
+      this.#call([news instanceof Room ? "room" : news instanceof ClientError ? "close" : news.op, "message"], news);
+    }
+    this.stirred = false;
+    this.#call(["change"], this.owner);
+  }
+
+  #call(names, news) {
+    for (const entry of [...this.listeners]) {
+      if (!names.includes(entry.name) || !this.listeners.has(entry)) continue;
+      try {
+        entry.listener.call(undefined, news);
+      } catch (error) {
+        // As with an EventTarget: it is reported as uncaught, and the other listeners still run.
+        queueMicrotask(() => {
+          throw error;
+        });
+      }
+    }
+  }
+
+  async *read(session, isOver) {
+    for (;;) {
+      if (this.unread.length) yield this.unread.shift();
+      else if (isOver() || session.failure?.code === "closed") return;
+      else if (session.failure) throw session.whyOver();
+      else await new Promise((wake) => this.sleepers.push(wake));
+    }
+  }
+}
+
+// Decisions
+
+/** How far a room has been resumed on this connection. */
+const Link = {
+  DETACHED: "detached",
+  /** It is parked. Whether the store was rewound shows only in the `joined` that comes when it runs. */
+  GREETED: "greeted",
+  CURRENT: "current",
+};
+
+/** One room as a client knows it. It decides which of the host's messages are news to the user. */
+class Place {
+  game = "";
+  options = null;
+  seat = null;
+  seats = [];
+  view = null;
+  started = false;
+  pausedAt = null;
+  acted = 0;
+  asks = new Map();
+  deadlines = new Map();
+  end = null;
+  link = Link.DETACHED;
+  /** The request that got us here, if this is a queue: the host forgets queues when it restarts. */
+  queued = null;
+  calls = new Set();
+  feed = new Feed(ROOM_EVENTS, MOST_UNREAD, (backlog) => this.#shed(backlog));
+
+  constructor(id, watching = false, after = 0) {
+    this.id = id;
+    this.watching = watching;
+    this.seq = after;
+  }
+
+  tell(message) {
+    this.feed.push(Object.freeze(message));
+  }
+
+  /** Drop the older half of what nobody reads, except what the user could not do without. */
+  #shed(backlog) {
+    const older = backlog.splice(0, MOST_UNREAD / 2);
+    const missed = older.reduce((sum, m) => sum + (m.op === "gap" ? m.missed : Number(m.op === "event")), 0);
+    const kept = older.filter((m) => m.op === "joined" || (m.op === "view" && m.data === this.view) || this.isOpen(m));
+    backlog.unshift(Object.freeze({ op: "gap", room: this.id, missed }), ...kept);
+  }
+
+  /** By identity, since a rewound room uses its ids again. */
+  isOpen(ask) {
+    return ask?.op === "ask" && this.asks.get(ask.id) === ask;
+  }
+
+  /** The user has had the events up to `seq` from an earlier client. */
+  skipTo(seq) {
+    const isNews = (message) => message.op !== "event" || message.seq > seq;
+    this.seq = Math.max(this.seq, seq);
+    this.feed.unread = this.feed.unread.filter(isNews);
+    this.feed.unheard = this.feed.unheard.filter(isNews);
+  }
+
+  lobby(lobby) {
+    if (this.game && same(lobby.seats, this.seats)) return;
+    this.game = lobby.game;
+    this.seats = lobby.seats;
+    this.tell(lobby);
+  }
+
+  isAheadOf(joined) {
+    return !joined.paused && (joined.seq < this.seq || joined.acted < this.acted);
+  }
+
+  rewind(seq, acted) {
+    for (const id of [...this.asks.keys()]) this.close(id, "withdrawn");
+    this.seq = Math.min(seq, this.seq);
+    this.acted = acted;
+    this.tell({ op: "rewound", room: this.id, seq: this.seq });
+  }
+
+  /** `rest` is what follows in the frame. The host will say itself how the `answered` asks closed. */
+  joined(joined, rest, answered, now) {
+    const room = this.id;
+    this.game = joined.game;
+    this.options = joined.options;
+    this.seat = joined.seat;
+    if (this.started) {
+      this.reseat({ op: "seats", room, seats: joined.seats });
+    } else {
+      this.started = true;
+      this.seats = joined.seats;
+      this.queued = null;
+      this.tell(joined);
+    }
+    this.link = joined.paused ? Link.GREETED : Link.CURRENT;
+    this.pause(joined.paused ? { op: "paused", room } : { op: "resumed", room, now: joined.now }, now);
+    if (joined.paused) return;
+    this.acted = joined.acted;
+    const ours = rest.filter((message) => message.room === room);
+    const again = new Set(ours.filter((message) => message.op === "ask").map((ask) => ask.id));
+    for (const id of [...this.asks.keys()]) {
+      if (!again.has(id) && !answered.includes(id)) this.closeUnseen(id, now);
+    }
+    if (joined.gap && !ours.some((message) => message.op === "event")) this.#missUntil(joined.seq);
+  }
+
+  #missUntil(seq) {
+    if (seq <= this.seq) return;
+    this.tell({ op: "gap", room: this.id, missed: seq - this.seq });
+    this.seq = seq;
+  }
+
+  event(event) {
+    if (event.seq <= this.seq) return;
+    this.#missUntil(event.seq - 1);
+    this.seq = event.seq;
+    this.tell(event);
+  }
+
+  show(view) {
+    if (same(view.data, this.view)) return;
+    this.view = view.data;
+    this.tell(view);
+  }
+
+  reseat(seats) {
+    if (same(seats.seats, this.seats)) return;
+    this.seats = seats.seats;
+    this.tell(seats);
+  }
+
+  pause(message, now) {
+    if ((message.op === "paused") === (this.pausedAt !== null)) return;
+    if (this.pausedAt !== null) {
+      for (const [id, deadline] of this.deadlines) this.deadlines.set(id, deadline + now - this.pausedAt);
+    }
+    this.pausedAt = message.op === "paused" ? now : null;
+    this.tell(message);
+  }
+
+  ask(message, now) {
+    this.deadlines.set(message.id, (this.pausedAt ?? now) + (message.timeout ?? Infinity));
+    if (this.asks.has(message.id)) return;
+    const ask = { ...message, choices: message.choices ?? null, optional: message.optional ?? false };
+    this.asks.set(ask.id, ask);
+    this.tell(ask);
+  }
+
+  timeLeft(ask, now) {
+    if (!this.isOpen(ask)) return 0;
+    const left = this.deadlines.get(ask.id) - (this.pausedAt ?? now);
+    return left === Infinity ? null : Math.max(left, 0);
+  }
+
+  close(id, why) {
+    this.deadlines.delete(id);
+    if (this.asks.delete(id)) this.tell({ op: "closed", room: this.id, id, why });
+  }
+
+  /** It closed while we were away, and only its deadline hints at how. */
+  closeUnseen(id, now) {
+    this.close(id, this.deadlines.get(id) <= now ? "timeout" : "withdrawn");
+  }
+
+  finish(end) {
+    this.asks.clear();
+    this.deadlines.clear();
+    this.end = end;
+    this.tell(end);
+  }
+}
+
+/** Jittered, so that clients that were cut off together do not come back together. */
+function backOff(tries) {
+  return Math.min(FIRST_RETRY * 2 ** tries, LONGEST_RETRY) * (0.5 + Math.random() / 2);
+}
+
+class Call {
+  inFlight = false;
+  /** It went out on a connection that was lost, so the host may have served it. */
+  inDoubt = false;
+  held = false;
+  tries = 0;
+
+  /** `waiter` is null for what the client asks on its own account, to get a room back. */
+  constructor(request, place, waiter, ref) {
+    this.request = request;
+    this.op = request.op;
+    this.place = place;
+    this.waiter = waiter;
+    this.ref = ref;
+  }
+
+  /** Its caller has stopped waiting, and the host has nothing of it that we must hear the end of. */
+  get abandoned() {
+    return Boolean(this.waiter?.aborted) && !this.inDoubt;
+  }
+
+  get mayGo() {
+    const place = this.place;
+    if (!place || !this.waiter || place.end) return true;
+    if (this.op === "act") {
+      // One at a time: a refusal may leave its `n` unused, and the host refuses whatever skips one.
+      for (const other of place.calls) {
+        if (other.op === "act") return other === this && place.link === Link.CURRENT;
+      }
+    }
+    return this.op === "answer" ? place.link === Link.CURRENT : place.link !== Link.DETACHED;
+  }
+}
+
+/** The requests that the host has not answered yet, and when each may be sent, or sent again. */
+class Calls {
+  byRef = new Map();
+  online = false;
+  /** An answer goes without a `ref`, which spares the host a reply of its own for it. */
+  #answers = new Map();
+  #retries = new Map();
+  #refs = 0;
+  #send;
+
+  constructor(send) {
+    this.#send = send;
+  }
+
+  get all() {
+    return [...this.byRef.values()];
+  }
+
+  answerTo(room, id) {
+    return this.#answers.get(`${id} ${room}`);
+  }
+
+  add(request, place, waiter) {
+    if (waiter && this.byRef.size >= MOST_CALLS) {
+      for (const call of this.all) if (call.abandoned && !call.inFlight) this.settle(call);
+      if (this.all.filter((call) => call.waiter).length >= MOST_CALLS) {
+        throw new ClientError("rate_limited", `${MOST_CALLS} requests are waiting for the host`);
+      }
+    }
+    const call = new Call(request, place, waiter, ++this.#refs);
+    this.byRef.set(call.ref, call);
+    if (call.op === "answer") this.#answers.set(`${request.id} ${request.room}`, call);
+    else request.ref = call.ref;
+    place?.calls.add(call);
+    this.sendDue([call]);
+  }
+
+  sendDue(calls) {
+    if (!this.online) return;
+    for (const call of [...calls]) {
+      if (call.inFlight || call.held || !call.mayGo) continue;
+      if (call.abandoned) {
+        this.settle(call);
+        continue;
+      }
+      if (call.op === "act" && !call.inDoubt) call.request.n = call.place.acted + 1;
+      call.inFlight = true;
+      this.#send(call.request);
+    }
+  }
+
+  /** End a call with its result, or with a `ClientError`. */
+  settle(call, outcome) {
+    if (!this.byRef.delete(call.ref)) return;
+    this.#retries.delete(call);
+    if (call.op === "answer") this.#answers.delete(`${call.request.id} ${call.request.room}`);
+    call.place?.calls.delete(call);
+    call.waiter?.settle(outcome);
+  }
+
+  retryLater(call, now) {
+    call.inFlight = false;
+    call.held = true;
+    this.#retries.set(call, now + backOff(call.tries++));
+  }
+
+  nextRetry() {
+    let next = Infinity;
+    for (const due of this.#retries.values()) next = Math.min(next, due);
+    return next;
+  }
+
+  retry(now) {
+    for (const [call, due] of [...this.#retries]) {
+      if (due > now || !this.#retries.delete(call)) continue;
+      call.held = false;
+      this.sendDue(call.place?.calls ?? [call]);
+    }
+  }
+
+  connectionLost() {
+    this.online = false;
+    this.#retries.clear();
+    for (const call of this.all) {
+      call.inDoubt ||= call.inFlight;
+      call.inFlight = call.held = false;
+      call.tries = 0;
+      if (!call.waiter) {
+        this.settle(call);
+      } else if (call.inDoubt && call.op === "chat") {
+        // The host cannot tell a repeat, and a line said twice is worse than an error.
+        this.settle(call, new ClientError("disconnected", "the connection broke; the chat may be lost"));
+      }
+    }
+  }
+}
+
+function outcomeWhenOver(op) {
+  if (op === "answer") return false;
+  return op === "leave" ? undefined : new ClientError("not_seated", "the room has ended, or you have left it");
+}
+
+function startedBy(queue, place) {
+  if (!place.started || place.game !== queue.game) return false;
+  return Object.entries(queue.options ?? {}).every(([name, value]) => same(place.options?.[name], value));
+}
+
+/** A client's rooms: how each is entered, got back on a new connection, and left behind. */
+class Places {
+  /** Those that are not over. */
+  byId = new Map();
+  /** Rooms that came with the welcome. Each may yet prove to be the fruit of a request in doubt. */
+  unclaimed = new Map();
+  #calls;
+  #user;
+
+  constructor(calls, user) {
+    this.#calls = calls;
+    this.#user = user;
+  }
+
+  welcomed(seatedIn, watchedBefore) {
+    for (const id of seatedIn) {
+      const known = this.byId.get(id);
+      if (known?.watching) this.finish(known, { op: "left", room: id });
+      if (!this.byId.has(id)) this.adopt(id);
+    }
+    for (const id of watchedBefore) if (!this.byId.has(id)) this.adopt(id, true);
+    for (const call of this.#calls.all) {
+      // Queueing again after the room has started would take a second seat.
+      call.held = call.inDoubt && call.op === "queue" && this.unclaimed.size > 0;
+    }
+    for (const place of this.byId.values()) this.#resume(place);
+  }
+
+  #add(place) {
+    this.byId.set(place.id, place);
+    this.#user.changed();
+    return place;
+  }
+
+  adopt(id, watching = false) {
+    const place = this.#add(new Place(id, watching));
+    this.unclaimed.set(id, place);
+    return place;
+  }
+
+  #claim(id) {
+    const place = this.unclaimed.get(id);
+    this.unclaimed.delete(id);
+    return place;
+  }
+
+  #resume(place) {
+    this.#calls.add({ op: place.watching ? "watch" : "resume", room: place.id, after: place.seq }, place, null);
+  }
+
+  /** Once it is known what those rooms are, give each to its request, or else announce it. */
+  sortOutUnclaimed() {
+    const calls = this.#calls;
+    if ([...this.unclaimed.values()].some((place) => place.link === Link.DETACHED && !place.end)) return;
+    for (const call of calls.all) {
+      if (!(call.held && call.inDoubt && call.op === "queue")) continue;
+      const found = [...this.unclaimed.values()].find((place) => startedBy(call.request, place));
+      if (found) {
+        calls.settle(call, this.#claim(found.id));
+      } else if (!call.tries) {
+        call.held = false;
+        calls.sendDue([call]);
+      }
+    }
+    if (calls.all.some((call) => !call.place && ENTERING.includes(call.op))) return;
+    for (const place of this.unclaimed.values()) {
+      if (place.game || !place.watching) this.#user.announce(place);
+    }
+    this.unclaimed.clear();
+  }
+
+  /** The room that a user's request has got into. */
+  entered(call, reply) {
+    const id = reply.room;
+    const watching = call.op === "watch";
+    const after = call.request.after ?? 0;
+    let place = (watching ? null : this.#claim(id)) ?? this.byId.get(id);
+    if (place && place.watching !== watching) {
+      this.finish(place, { op: "left", room: id }); // a seat has its own stream of events
+      place = null;
+    }
+    if (!place) {
+      place = this.#add(new Place(id, watching, after));
+      if (reply.op === "lobby" && reply.started) {
+        place.game = reply.game;
+        place.seats = reply.seats;
+        this.#resume(place);
+      }
+    } else if (after) {
+      place.skipTo(after);
+    }
+    if (call.op === "queue" && !place.started) place.queued = call.request;
+    if (call.waiter?.aborted && !watching) this.unclaimed.set(id, place);
+    return place;
+  }
+
+  lobby(place, lobby, call) {
+    if (lobby.started) return;
+    const own = call && !call.waiter;
+    if (own && lobby.room !== place.id) {
+      // We have queued again.
+      if (this.byId.has(lobby.room)) return this.#vanish(place, "abandoned");
+      this.byId.delete(place.id);
+      place.id = lobby.room;
+      place.seats = [];
+      this.#add(place);
+    }
+    if (place.started) {
+      if (!own) return;
+      this.#rewind(place, 0, 0);
+      place.started = false;
+    }
+    place.link = Link.CURRENT;
+    place.lobby(lobby);
+  }
+
+  joined(place, joined, rest, now) {
+    if (place.isAheadOf(joined)) this.#rewind(place, joined.seq, joined.acted);
+    const answered = [];
+    for (const call of [...place.calls]) {
+      const stored = call.op === "act" && call.inDoubt && !joined.paused && call.request.n <= joined.acted;
+      if (call.op === "answer" && (call.inDoubt || call.inFlight)) answered.push(call.request.id);
+      else if (stored || call.op === "start") this.#calls.settle(call);
+    }
+    place.joined(joined, rest, answered, now);
+    for (const call of [...place.calls]) {
+      if (call.op === "answer" && !place.asks.has(call.request.id)) this.#calls.settle(call, false);
+    }
+  }
+
+  #rewind(place, seq, acted) {
+    for (const call of [...place.calls]) {
+      if (call.op === "answer") {
+        this.#calls.settle(call, false);
+      } else if (call.op === "act") {
+        this.#calls.settle(call, new ClientError("rewound", "the room went back to an earlier state"));
+      }
+    }
+    place.rewind(seq, acted);
+  }
+
+  /** The room, or our part in it, ended while we were away. */
+  notResumed(place, call, error) {
+    if (place.queued && call.op !== "queue") this.#calls.add({ ...place.queued }, place, null);
+    else if (["not_seated", "forbidden"].includes(error.code)) this.finish(place, { op: "left", room: place.id });
+    else this.#vanish(place, place.started ? "lost" : "abandoned");
+  }
+
+  #vanish(place, outcome) {
+    this.finish(place, { op: "ended", room: place.id, outcome, result: null });
+  }
+
+  finish(place, end) {
+    this.byId.delete(place.id);
+    place.finish(end);
+    this.#user.changed();
+    for (const call of [...place.calls]) {
+      const mayHaveCounted = (call.inFlight || call.inDoubt) && ["answer", "act", "chat"].includes(call.op);
+      if (!call.waiter || !mayHaveCounted) this.#calls.settle(call, outcomeWhenOver(call.op));
+    }
+    this.#calls.sendDue(place.calls);
+  }
+}
+
+const Phase = {
+  /** There is no connection, or the driver is to drop the one that it has. */
+  OFFLINE: "offline",
+  GREETING: "greeting",
+  ONLINE: "online",
+  OVER: "over",
+};
+
+/** The client's decisions. It is told what happened and when, and leaves what to send in `outbox`. */
+class Session {
+  phase = Phase.OFFLINE;
+  player = "";
+  outbox = [];
+  /** Why it is over. */
+  failure = null;
+  /** Why the last connection was lost. */
+  trouble = "";
+  replyDue = Infinity;
+  #now = 0;
+  #heardAt = 0;
+  #spokeAt = 0;
+  #welcomedAt = 0;
+  #tries = 0;
+  #name;
+  #keepalive;
+  #kept;
+  #user;
+
+  /** `kept` is what an earlier client left in the storage. `user` hears `announce`, `changed` and `ended`. */
+  constructor(name, token, kept, keepalive, user) {
+    this.token = token ?? kept?.token ?? null;
+    this.calls = new Calls((request) => this.#send(request));
+    this.places = new Places(this.calls, user);
+    this.#name = name;
+    this.#kept = kept;
+    this.#keepalive = keepalive;
+    this.#user = user;
+  }
+
+  #send(request) {
+    this.#spokeAt = this.#now;
+    this.outbox.push(request);
+  }
+
+  opened(now) {
+    this.#now = this.#heardAt = now;
+    this.phase = Phase.GREETING;
+    this.replyDue = now + this.#keepalive;
+    this.#send({ op: "hello", v: VERSION, name: this.#name, token: this.token });
+  }
+
+  lost(reason, now) {
+    if (this.phase === Phase.OVER) return;
+    const wasOnline = this.phase === Phase.ONLINE;
+    this.phase = Phase.OFFLINE;
+    this.trouble = reason;
+    this.replyDue = Infinity;
+    this.outbox = [];
+    if (!wasOnline) return;
+    if (now - this.#welcomedAt >= STEADY) this.#tries = 0;
+    this.calls.connectionLost();
+    for (const place of this.places.byId.values()) place.link = Link.DETACHED;
+    this.#tellAll({ op: "disconnected", reason });
+  }
+
+  pauseBeforeConnecting() {
+    return backOff(this.#tries++);
+  }
+
+  end(failure) {
+    if (this.phase === Phase.OVER) return;
+    this.phase = Phase.OVER;
+    this.failure = failure;
+    this.calls.online = false;
+    this.outbox = [];
+    for (const call of this.calls.all) this.calls.settle(call, this.whyOver());
+    for (const place of this.places.byId.values()) place.feed.stir();
+    this.#user.ended(failure);
+  }
+
+  /** A copy for each caller, with a stack of its own. */
+  whyOver() {
+    return new ClientError(this.failure.code, this.failure.message);
+  }
+
+  /** When `tick` is next needed. */
+  deadline() {
+    return this.phase === Phase.ONLINE ? Math.min(this.#checkDue(), this.calls.nextRetry()) : this.replyDue;
+  }
+
+  /** A page cannot see the host's own pings, so it must ask. */
+  #checkDue() {
+    return this.replyDue < Infinity ? this.replyDue : Math.min(this.#heardAt, this.#spokeAt) + this.#keepalive;
+  }
+
+  tick(now) {
+    this.#now = now;
+    if (now >= this.replyDue) {
+      this.lost(`the host did not answer for ${Number((now - this.#spokeAt).toFixed(1))} s`, now);
+    } else if (this.phase === Phase.ONLINE) {
+      this.calls.retry(now);
+      if (now >= this.#checkDue()) this.probe(now, this.#keepalive);
+    }
+  }
+
+  /** Find out within `patience` whether the connection is alive. */
+  probe(now, patience) {
+    this.#now = now;
+    if (this.replyDue === Infinity) this.#send({ op: "ping" });
+    this.replyDue = Math.min(this.replyDue, now + Math.min(patience, this.#keepalive));
+  }
+
+  /** Take a request of the user's. `waiter` gets its outcome, on this connection or a later one. */
+  request(request, place, waiter, now) {
+    this.#now = now;
+    if (this.phase === Phase.OVER) waiter.settle(this.whyOver());
+    else if (request.op === "start" && place.started) waiter.settle();
+    else if (place?.end) waiter.settle(outcomeWhenOver(request.op));
+    else if (request.op === "answer" && this.calls.answerTo(request.room, request.id)) waiter.settle(false);
+    else this.calls.add(request, place, waiter);
+  }
+
+  received(frame, now) {
+    this.#now = this.#heardAt = now;
+    const stirred = new Set();
+    for (const [index, { ref = null, ...message }] of frame.entries()) {
+      if (this.phase === Phase.ONLINE) {
+        this.replyDue = Infinity;
+        const place = this.#take(message, ref, message.op === "joined" ? frame.slice(index + 1) : [], now);
+        if (place?.calls.size) stirred.add(place);
+      } else if (this.phase === Phase.GREETING) {
+        this.#takeGreeting(message, now);
+      }
+    }
+    // Only now: whether a refused action has used up its `n` shows in the rest of its frame.
+    for (const place of stirred) this.calls.sendDue(place.calls);
+    if (this.places.unclaimed.size && this.phase === Phase.ONLINE) this.places.sortOutUnclaimed();
+  }
+
+  #takeGreeting(message, now) {
+    const kept = this.#kept;
+    if (message.op === "welcome") {
+      if (this.player) this.#tellAll({ op: "reconnected" });
+      this.phase = Phase.ONLINE;
+      this.replyDue = Infinity;
+      this.#welcomedAt = now;
+      this.#kept = null;
+      this.player = message.player;
+      this.token = message.token;
+      this.places.welcomed(message.rooms, kept?.player === this.player ? kept.watching : []);
+      this.#user.changed();
+      this.calls.online = true;
+      this.calls.sendDue(this.calls.all);
+    } else if (message.op !== "error") {
+      return;
+    } else if (message.code === "unavailable" || message.code === "rate_limited") {
+      this.lost(message.message, now);
+    } else if (message.code === "unauthorized" && kept?.token === this.token && kept.player.startsWith("guest:")) {
+      // Otherwise a page would be locked out for good, once the token expires or the host gets a new secret.
+      this.token = this.#kept = null;
+      this.lost(message.message, now);
+    } else {
+      this.end(new ClientError(message.code, message.message));
+    }
+  }
+
+  #tellAll(news) {
+    this.#user.announce(Object.freeze(news));
+    for (const place of this.places.byId.values()) place.tell(news);
+  }
+
+  /** Returns the room that it was about. */
+  #take(message, ref, rest, now) {
+    let call = this.calls.byRef.get(ref);
+    let place = this.places.byId.get(message.room);
+    let outcome = message;
+    switch (message.op) {
+      case "event":
+        place?.event(message);
+        break;
+      case "view":
+        place?.show(message);
+        break;
+      case "ask":
+        place?.ask(message, now);
+        break;
+      case "closed":
+        place?.close(message.id, message.why);
+        call = this.calls.answerTo(message.room, message.id);
+        outcome = message.why === "answered";
+        break;
+      case "lobby":
+      case "joined":
+        outcome = place = this.#arrive(message, ref, place, call, rest, now);
+        break;
+      case "acted":
+        if (place) place.acted = Math.max(place.acted, message.n);
+        break;
+      case "seats":
+        place?.reseat(message);
+        break;
+      case "chat":
+        place?.tell(message);
+        break;
+      case "paused":
+      case "resumed":
+        place?.pause(message, now);
+        break;
+      case "ended":
+      case "left":
+        // With a `ref` that is no longer ours, it answers the leaving of an earlier seat.
+        if (place && (call || ref === null)) this.places.finish(place, message);
+        break;
+      case "notice":
+        this.#tellAll(message);
+        break;
+      case "error":
+        return this.#refused(message, ref, place, call, now);
+      case "games":
+      case "rooms":
+      case "pong":
+        break;
+      default:
+        return null; // from a newer host
+    }
+    if (call) {
+      this.calls.settle(call, outcome);
+      if (call.waiter) this.#tries = 0;
+    }
+    return place;
+  }
+
+  #arrive(message, ref, known, call, rest, now) {
+    const isOurs = (seat) => seat.player === this.player && seat.state !== "left";
+    let place = known;
+    if (call) place = call.place ?? this.places.entered(call, message);
+    else if (!place && ref === null && message.seats.some(isOurs)) place = this.places.adopt(message.room);
+    if (place && !place.end) {
+      if (message.op === "lobby") this.places.lobby(place, message, call);
+      else this.places.joined(place, message, rest, now);
+    }
+    return place;
+  }
+
+  #refused(error, ref, place, byRef, now) {
+    const { code, message, id = null } = error;
+    if (code === "unauthorized") {
+      this.lost("the host has dropped the connection", now); // since our hello was accepted
+      return null;
+    }
+    if (FATAL.includes(code)) {
+      this.end(new ClientError(code, message));
+      return null;
+    }
+    const call = id !== null && error.room ? this.calls.answerTo(error.room, id) : byRef;
+    if (!call) {
+      if (place && ref === null && id === null) place.tell({ op: "refused", room: place.id, code, message });
+      return null;
+    }
+    const ours = !call.waiter || call.op === "answer" || call.op === "act";
+    if (code === "rate_limited" || (code === "unavailable" && ours)) {
+      this.calls.retryLater(call, now);
+    } else if (call.op === "answer" && code !== "invalid_answer" && code !== "bad_message") {
+      call.place.closeUnseen(call.request.id, now);
+      this.calls.settle(call, false);
+    } else {
+      this.calls.settle(call, new ClientError(code, message));
+      if (!call.waiter && call.place) this.places.notResumed(call.place, call, error);
+    }
+    return call.place;
+  }
+}
+
+// Sockets, timers and storage
+
+function clock() {
+  return performance.now() / 1000;
+}
+
+function socketUrl(given) {
+  const advice = `the URL is ${JSON.stringify(String(given))}; write ws://HOST:PORT/ws or wss://HOST/ws`;
+  let url;
+  try {
+    url = new URL(given, globalThis.location?.href);
+  } catch {
+    throw new TypeError(advice);
+  }
+  const isUrl = typeof given === "string" || given instanceof URL;
+  if (!isUrl || !/^(ws|http)s?:$/.test(url.protocol)) throw new TypeError(advice);
+  const path = url.pathname === "/" ? "/ws" : url.pathname;
+  return `${url.protocol.replace("http", "ws")}//${url.host}${path}${url.search}`;
+}
+
+function decode(data) {
+  try {
+    const frame = JSON.parse(data);
+    return Array.isArray(frame) && frame.every((message) => typeof message?.op === "string") ? frame : null;
+  } catch {
+    return null;
+  }
+}
+
+/** A promise that the session settles, unless its caller stops waiting first. */
+class Waiter {
+  aborted = false;
+  settle;
+
+  constructor(signal) {
+    signal?.throwIfAborted();
+    this.promise = new Promise((resolve, reject) => {
+      const abort = () => {
+        this.aborted = true;
+        reject(signal.reason);
+      };
+      signal?.addEventListener("abort", abort, { once: true });
+      this.settle = (outcome) => {
+        signal?.removeEventListener("abort", abort);
+        if (outcome instanceof Error) reject(outcome);
+        else resolve(outcome);
+      };
+    });
+  }
+}
+
+/** Runs a session: makes its connections, keeps its timer and carries its frames. */
+class Driver {
+  #find;
+  #timeout;
+  #giveUpAfter;
+  #url = "the host";
+  /** The try under way, or the connection: its socket, once the URL is known, and whether that has opened. */
+  #line = null;
+  #phase = Phase.OFFLINE;
+  #refusals = 0;
+  #dialAt = Infinity;
+  #openBy = Infinity;
+  #giveUpAt = Infinity;
+  #excused = false;
+  #timer;
+  #timerAt = Infinity;
+  /** Of `connect`, until it has its answer. */
+  #waiter = null;
+  #readyBy = Infinity;
+  #listening = new AbortController();
+
+  constructor(session, find, timeout, giveUpAfter) {
+    this.session = session;
+    this.#find = find;
+    this.#timeout = timeout;
+    this.#giveUpAfter = giveUpAfter;
+  }
+
+  start(waiter) {
+    this.#waiter = waiter;
+    this.#giveUpAt = clock() + this.#timeout;
+    const { document, addEventListener } = globalThis;
+    const until = { signal: this.#listening.signal };
+    for (const name of ["online", "offline", "pageshow"]) addEventListener?.(name, () => this.#rouse(name), until);
+    document?.addEventListener("visibilitychange", () => document.hidden || this.#rouse("visible"), until);
+    this.#dial();
+    this.#carryOut();
+  }
+
+  end(failure) {
+    this.session.end(failure);
+    this.#carryOut();
+  }
+
+  call(request, place, signal) {
+    const waiter = new Waiter(signal);
+    try {
+      this.session.request(request, place, waiter, clock());
+    } catch (error) {
+      waiter.settle(error);
+    }
+    this.#carryOut();
+    return waiter.promise;
+  }
+
+  /** The network has changed, or the player is back: what we believe of the connection may be old. */
+  #rouse(cause) {
+    const stale = cause === "online" && this.#line && !this.#line.opened;
+    if (this.session.phase === Phase.ONLINE) this.session.probe(clock(), PROBE);
+    else if (cause !== "offline" && (stale || !this.#line)) this.#dial();
+    this.#carryOut();
+  }
+
+  async #dial() {
+    this.#hangUp();
+    const line = (this.#line = { socket: null, opened: false });
+    const ifCurrent = (react) => (event) => {
+      if (this.#line !== line) return;
+      react(event);
+      this.#carryOut();
+    };
+    this.#dialAt = Infinity;
+    this.#openBy = clock() + this.#timeout;
+    try {
+      const url = socketUrl(await (typeof this.#find === "function" ? this.#find() : this.#find));
+      if (this.#line !== line) return;
+      this.#url = url;
+      line.socket = new WebSocket(url);
+    } catch (error) {
+      return ifCurrent(() => this.#misdirected(error))();
+    }
+    line.socket.onopen = ifCurrent(() => {
+      line.opened = true;
+      this.#openBy = Infinity;
+      this.session.opened(clock());
+    });
+    line.socket.onmessage = ifCurrent(({ data }) => {
+      const frame = decode(data);
+      this.#excused = false;
+      if (frame) this.session.received(frame, clock());
+      else this.#lose("the host sent a frame that cannot be read");
+    });
+    line.socket.onerror = ifCurrent(() => line.opened || this.#turnedAway());
+    line.socket.onclose = ifCurrent(({ code }) => {
+      // The error that comes before this code can be lost, and we would send the same message for ever.
+      if (code === 1009) this.session.end(new ClientError("too_large", "a message was too large for the host"));
+      else if (!line.opened) this.#turnedAway();
+      else this.#lose(code === 1006 ? "the connection was closed" : "the host closed the connection");
+    });
+  }
+
+  /** There is no URL to try. At first that is the caller's mistake; later the host may be on the move. */
+  #misdirected(error) {
+    const reason = String(error?.message ?? error);
+    if (this.session.player) return this.#lose(reason);
+    if (error instanceof Error) this.#waiter.settle(error);
+    this.session.end(new ClientError("unreachable", reason));
+  }
+
+  #turnedAway() {
+    const origin = globalThis.location ? ", or it does not allow this page's origin" : "";
+    this.#lose(`no host is there${origin}`);
+    if (!this.session.player && ++this.#refusals >= FIRST_TRIES) this.#giveUp();
+  }
+
+  #lose(reason) {
+    this.#hangUp();
+    this.session.lost(reason, clock());
+  }
+
+  #giveUp() {
+    const why = this.session.trouble || "no answer in time";
+    this.session.end(new ClientError("unreachable", `cannot reach ${this.#url}: ${why}`));
+  }
+
+  #hangUp() {
+    const socket = this.#line?.socket;
+    this.#line = null;
+    this.#openBy = Infinity;
+    socket?.close(1000);
+  }
+
+  #tick() {
+    const { session } = this;
+    const now = clock();
+    this.#timerAt = Infinity;
+    const overdue = now - Math.min(session.replyDue, this.#openBy, this.#giveUpAt);
+    if (overdue > OVERSLEPT && !this.#excused) {
+      // The silence was ours: the reply may be waiting behind this timer, and no try was made meanwhile.
+      this.#excused = true;
+      session.replyDue = Math.max(session.replyDue, now + PROBE);
+      this.#openBy = Math.max(this.#openBy, now + PROBE);
+      this.#giveUpAt = Math.max(this.#giveUpAt, now + PROBE);
+    }
+    if (now >= this.#giveUpAt) this.#giveUp();
+    else if (now >= this.#openBy) this.#lose(`no answer in ${this.#timeout} s`);
+    else if (now >= this.#dialAt) this.#dial();
+    else session.tick(now);
+    this.#carryOut();
+  }
+
+  #carryOut() {
+    const { session } = this;
+    const socket = this.#line?.socket;
+    for (const request of session.outbox.splice(0)) socket.send(JSON.stringify(request));
+    if (socket?.bufferedAmount > MAX_UNSENT_BYTES) this.#lose("the host does not read");
+    const now = clock();
+    if (session.phase !== this.#phase) this.#enter(session.phase, now);
+    if (session.phase === Phase.OFFLINE && !this.#line && this.#dialAt === Infinity) {
+      this.#dialAt = now + session.pauseBeforeConnecting();
+    }
+    if (this.#waiter) this.#answerConnect(now);
+    if (session.phase === Phase.OVER) return;
+    // Every frame puts the deadline off, so the timer is left to fire early and be set again.
+    const due = Math.min(session.deadline(), this.#dialAt, this.#openBy, this.#giveUpAt, this.#readyBy);
+    if (due < this.#timerAt) {
+      clearTimeout(this.#timer);
+      this.#timerAt = due;
+      this.#timer = setTimeout(() => this.#tick(), Math.min(Math.max(Math.ceil((due - now) * 1000), 0), 2 ** 30));
+    }
+  }
+
+  #enter(phase, now) {
+    if (phase === Phase.ONLINE) this.#giveUpAt = Infinity;
+    else if (this.#phase === Phase.ONLINE) this.#giveUpAt = now + this.#giveUpAfter;
+    this.#phase = phase;
+    if (phase === Phase.OFFLINE || phase === Phase.OVER) this.#hangUp();
+    if (phase === Phase.OVER) {
+      clearTimeout(this.#timer);
+      this.#listening.abort();
+    }
+  }
+
+  #answerConnect(now) {
+    const { session } = this;
+    if (!session.failure) {
+      if (!session.player) return;
+      // The seats that the token brings are worth a wait, but not a failure.
+      this.#readyBy = Math.min(this.#readyBy, now + this.#timeout);
+      if (session.places.unclaimed.size && now < this.#readyBy) return;
+    }
+    this.#waiter.settle(session.failure && session.whyOver());
+    this.#waiter = null;
+    this.#readyBy = Infinity;
+  }
+}
+
+/** What a client leaves for the next one. A storage that is full, barred or garbled only costs the way back. */
+class Keepsake {
+  #storage;
+  #key;
+  #written = "";
+
+  constructor(storage, key) {
+    if (storage && !(typeof storage.getItem === "function" && typeof storage.setItem === "function")) {
+      throw new TypeError("storage must have getItem and setItem, as sessionStorage and localStorage do");
+    }
+    this.#storage = storage;
+    this.#key = key;
+  }
+
+  read() {
+    try {
+      const { player, token, watching } = JSON.parse(this.#storage.getItem(this.#key));
+      return [player, token, ...watching].every((each) => typeof each === "string")
+        ? { player, token, watching }
+        : null;
+    } catch {
+      return null;
+    }
+  }
+
+  write({ player, token, places, failure }) {
+    if (!this.#storage || !player || failure) return;
+    const watching = [...places.byId.values()].filter((place) => place.watching).map((place) => place.id);
+    const text = JSON.stringify({ player, token, watching });
+    try {
+      if (text !== this.#written) this.#storage.setItem(this.#key, text);
+      this.#written = text;
+    } catch {
+      // The game goes on without it.
+    }
+  }
+}
+
+// What the user holds. Both are frozen, which also keeps reactive frameworks from wrapping them in a Proxy,
+// through which private fields cannot be read.
+
+export class Room {
+  #place;
+  #driver;
+
+  constructor(place, driver) {
+    if (!(place instanceof Place)) throw new TypeError("a Room comes from a Client's create, queue, join or watch");
+    this.#place = place;
+    this.#driver = driver;
+    place.feed.owner = Object.freeze(this);
+  }
+
+  get id() {
+    return this.#place.id;
+  }
+
+  get game() {
+    return this.#place.game;
+  }
+
+  get options() {
+    return this.#place.options;
+  }
+
+  get seat() {
+    return this.#place.seat;
+  }
+
+  get seats() {
+    return [...this.#place.seats];
+  }
+
+  get view() {
+    return this.#place.view;
+  }
+
+  get asks() {
+    return [...this.#place.asks.values()];
+  }
+
+  get watching() {
+    return this.#place.watching;
+  }
+
+  get started() {
+    return this.#place.started;
+  }
+
+  get paused() {
+    return this.#place.pausedAt !== null;
+  }
+
+  get over() {
+    return this.#place.end !== null;
+  }
+
+  get outcome() {
+    return this.#place.end?.outcome ?? null;
+  }
+
+  get result() {
+    return this.#place.end?.result ?? null;
+  }
+
+  timeLeft(ask) {
+    return this.#place.timeLeft(ask, clock());
+  }
+
+  #call(op, fields, how = {}) {
+    return this.#driver.call({ op, room: this.id, ...fields }, this.#place, checked(how).signal);
+  }
+
+  async answer(ask, value, how) {
+    // A copy would pass for an ask that has closed, and the answer would be dropped without a word.
+    if (ask?.op !== "ask" || ask.room !== this.id || !Object.isFrozen(ask)) {
+      throw new TypeError("answer takes an ask of this room, as it came and not a copy, and then the value");
+    }
+    const fields = { id: ask.id, value: copied(value, "the answer", "invalid_answer") };
+    return this.#place.isOpen(ask) && (await this.#call("answer", fields, how)) === true;
+  }
+
+  async act(kind, data = null, how) {
+    const fields = { kind: copied(kind, "the kind", "invalid_action"), n: 0 };
+    await this.#call("act", { ...fields, data: copied(data, "the data", "invalid_action") }, how);
+  }
+
+  async chat(text, how) {
+    await this.#call("chat", { text: copied(text, "the text", "bad_message") }, how);
+  }
+
+  async autoplay(on = true, how) {
+    await this.#call("autoplay", { on: Boolean(on) }, how);
+  }
+
+  async start(how) {
+    await this.#call("start", {}, how);
+  }
+
+  async leave(how) {
+    await this.#call("leave", {}, how);
+  }
+
+  on(name, listener) {
+    return this.#place.feed.on(name, listener);
+  }
+
+  [Symbol.asyncIterator]() {
+    return this.#place.feed.read(this.#driver.session, () => this.over);
+  }
+}
+
+function roomOf(place, driver) {
+  return place.feed.owner ?? new Room(place, driver);
+}
+
+export class Client {
+  #driver;
+  #session;
+  #feed;
+  #keepsake;
+
+  constructor(driver, feed, keepsake) {
+    if (!(driver instanceof Driver)) throw new TypeError("a Client comes from `await connect(url)`");
+    this.#driver = driver;
+    this.#session = driver.session;
+    this.#feed = feed;
+    this.#keepsake = keepsake;
+    feed.owner = Object.freeze(this);
+  }
+
+  get player() {
+    return this.#session.player;
+  }
+
+  get token() {
+    return this.#session.token;
+  }
+
+  set token(token) {
+    if (typeof token !== "string") throw new TypeError(`the token is ${String(token)}; it must be a string`);
+    this.#session.token = copied(token, "the token", "unauthorized");
+    this.#keepsake.write(this.#session);
+  }
+
+  get connected() {
+    return this.#session.phase === Phase.ONLINE;
+  }
+
+  get failure() {
+    return this.#session.failure;
+  }
+
+  get rooms() {
+    return [...this.#session.places.byId.values()].map((place) => roomOf(place, this.#driver));
+  }
+
+  #call(op, fields, signal, options = null) {
+    const request = { op, ...copied(fields, "an argument", "bad_message") };
+    if (options !== null) request.options = copied(options, "options", "bad_options");
+    return this.#driver.call(request, null, signal);
+  }
+
+  async #enter(op, fields, signal, options = null) {
+    return roomOf(await this.#call(op, fields, signal, options), this.#driver);
+  }
+
+  async create(game, options, how = {}) {
+    const { signal, key, ...table } = checked(how, "seats", "bots", "private", "key");
+    return this.#enter("create", { game, ...table, key: key ?? freshKey() }, signal, options);
+  }
+
+  async queue(game, options, how = {}) {
+    return this.#enter("queue", { game }, checked(how).signal, options);
+  }
+
+  async join(id, how = {}) {
+    return this.#enter("join", { room: id }, checked(how).signal);
+  }
+
+  async watch(id, how = {}) {
+    return this.#enter("watch", { room: id, after: checked(how, "after").after }, how.signal);
+  }
+
+  async resume(id, how = {}) {
+    return this.#enter("resume", { room: id, after: checked(how, "after").after }, how.signal);
+  }
+
+  async listGames(how = {}) {
+    return (await this.#call("games", {}, checked(how).signal)).games;
+  }
+
+  async *listRooms(game = null, how = {}) {
+    let cursor = null;
+    do {
+      const page = await this.#call("rooms", { game, cursor }, checked(how).signal);
+      yield* page.rooms;
+      cursor = page.cursor;
+    } while (cursor !== null);
+  }
+
+  async ping(how = {}) {
+    const began = clock();
+    await this.#call("ping", {}, checked(how).signal);
+    return clock() - began;
+  }
+
+  close() {
+    this.#driver.end(new ClientError("closed", "the client is closed"));
+  }
+
+  on(name, listener) {
+    return this.#feed.on(name, listener);
+  }
+
+  [Symbol.asyncIterator]() {
+    return this.#feed.read(this.#session, () => false);
+  }
+}
+
+/** Not `randomUUID`, which a page lacks on plain HTTP. */
+function freshKey() {
+  return Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36)).join("-");
+}
+
+export async function connect(url, options = {}) {
+  checked(options, "name", "token", "storage", "storageKey", "timeout", "keepalive", "giveUpAfter");
+  const { storage, storageKey = "fkshard", timeout = 30, keepalive = 15, signal } = options;
+  const giveUpAfter = options.giveUpAfter ?? Infinity;
+  for (const [what, seconds] of Object.entries({ timeout, keepalive, giveUpAfter })) {
+    if (typeof seconds !== "number" || !(seconds > 0 || (seconds === 0 && what === "giveUpAfter"))) {
+      throw new RangeError(`${what} is ${String(seconds)}; it must be a number of seconds above 0`);
+    }
+  }
+  if (typeof WebSocket === "undefined") throw new TypeError("there is no WebSocket here; use Node 22 or later");
+  const name = copied(options.name ?? null, "the name", "bad_message");
+  const token = copied(options.token ?? null, "the token", "unauthorized");
+  const keepsake = new Keepsake(storage, storageKey);
+  const feed = new Feed(CLIENT_EVENTS, MOST_NEWS, (backlog) => backlog.shift());
+  const session = new Session(name, token, keepsake.read(), keepalive, {
+    announce: (news) => feed.push(news instanceof Place ? roomOf(news, driver) : news),
+    changed() {
+      keepsake.write(session);
+      feed.stir();
+    },
+    ended(failure) {
+      feed.unheard.push(failure); // `for await` throws it, or just ends
+      feed.stir();
+    },
+  });
+  const driver = new Driver(session, url, timeout, giveUpAfter);
+  const client = new Client(driver, feed, keepsake);
+  const waiter = new Waiter(signal);
+  driver.start(waiter);
+  try {
+    await waiter.promise;
+  } catch (error) {
+    client.close();
+    throw error;
+  }
+  return client;
+}
