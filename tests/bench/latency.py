@@ -22,30 +22,28 @@ TFD_TIMER_ABSTIME = 1
 
 
 async def paced(start, rooms, seconds, rate):
+    """On a fresh server: one that had idled between turns would pay for collecting its garbage then."""
     with start() as server, Load(server.dialect) as load:
         await load.open(rooms)
-        yield
         await load.play(WARM_UP)
         await Timetable(load, rate, LEAD_IN).run()
 
         def read():
             return cpu_seconds(server.pids), machine_seconds() - time.process_time()
 
-        yield
-        while True:
-            timetable, before = Timetable(load, rate, seconds), read()
-            await timetable.run()
-            cpu, all_but_client = map(operator.sub, read(), before)
-            waits = timetable.waits
-            yield {
-                "p50, ms": percentile(waits, 50) * 1e3,
-                "p99, ms": percentile(waits, 99) * 1e3,
-                "p99.9, ms": percentile(waits, 99.9) * 1e3,
-                "longest, ms": max(waits) * 1e3,
-                "p99 of the client's own lateness, ms": percentile(timetable.lateness, 99) * 1e3,
-                "µs per move": cpu / len(waits) * 1e6,
-                "cores lost to other work": max(all_but_client - cpu, 0) / seconds,
-            }
+        timetable, before = Timetable(load, rate, seconds), read()
+        await timetable.run()
+        cpu, all_but_client = map(operator.sub, read(), before)
+        waits = timetable.waits
+        return {
+            "p50, ms": percentile(waits, 50) * 1e3,
+            "p99, ms": percentile(waits, 99) * 1e3,
+            "p99.9, ms": percentile(waits, 99.9) * 1e3,
+            "longest, ms": max(waits) * 1e3,
+            "p99 of the client's own lateness, ms": percentile(timetable.lateness, 99) * 1e3,
+            "µs per move": cpu / len(waits) * 1e6,
+            "cores lost to other work": max(all_but_client - cpu, 0) / seconds,
+        }
 
 
 def percentile(values, rank):

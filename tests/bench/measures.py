@@ -49,7 +49,7 @@ TARGETS = {
         rounds=2,
     ),
     "latency": Measure(
-        f"answer to next ask, at {RATE:,} moves a second", _RIVALS, _paced, rounds=7, standing=True
+        f"answer to next ask, at {RATE:,} moves a second", _RIVALS, _paced, rounds=5, seconds=6
     ),
     "shards": Measure(
         "a game that computes 3 ms a move",
@@ -87,9 +87,7 @@ ALSO = {
         seconds=1.5,
         standing=True,
     ),
-    "store-latency": Measure(
-        f"the store, at {RATE:,} moves a second", _STORES, _paced, rounds=5, seconds=4, standing=True
-    ),
+    "store-latency": Measure(f"the store, at {RATE:,} moves a second", _STORES, _paced, rounds=2, seconds=4),
     "pool": Measure(
         "the task pool", {"pool": True, "none": False}, lambda pooled, _: in_process.tasks(pooled), rounds=9
     ),
