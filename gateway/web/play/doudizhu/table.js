@@ -1,0 +1,103 @@
+// Dou Dizhu's card table. It needs only a `Room` of the JavaScript client, so it can be copied into any page.
+
+import { focusIsFree, h, refresh } from "../dom.js";
+import { back, nameOf, spread } from "./cards.js";
+import { score } from "./score.js";
+import { story } from "./story.js";
+import { Turn } from "./turn.js";
+
+/** From our own seat, in the order of play. */
+const SIDES = ["near", "right", "left"];
+const STATES = { offline: "offline", autoplay: "autoplay", left: "has left" };
+
+/**
+ * Call `draw` on each "change" of the room. `onAgain` starts another deal, and `onProblem` shows the text
+ * of a refusal.
+ */
+export function cardTable(room, { onAgain, onProblem }) {
+  const attempt = (promise) => promise.catch((error) => onProblem(error.message));
+  const turn = new Turn(room, attempt);
+  const sides = SIDES.map((side) => ({ who: h(`div.who.${side}`), laid: h(`div.laid.${side}`) }));
+  const kittyBox = h("div.kitty", { role: "group", title: "The landlord's cards" });
+  const [stake, backs, ending] = [h("div.stake"), h("div.backs"), h("div.ending")];
+  const spoken = h("div.spoken", { role: "log" });
+  const element = h("section.card-table", { "aria-label": "Card table" },
+    h("div.felt", null,
+      h("div.middle", null, kittyBox, stake),
+      [2, 1, 0].map((side) => [sides[side].who, sides[side].laid]),
+      turn.element, turn.hand.element, backs,
+      h("p.keys", null, "Keys: a rank picks a card · H hint · P pass · Enter play · Esc clear"),
+      ending, spoken));
+
+  let events = [];
+  let history = 0;
+  room.on("joined", ({ seq }) => (history = seq));
+  room.on("rewound", ({ seq }) => (events = events.filter((event) => event.seq <= seq)));
+  room.on("event", (event) => {
+    events.push(event);
+    if (event.seq > history) spoken.append(h("p", null, narrate(event, room.seats)));
+  });
+
+  function draw() {
+    const { view } = room;
+    if (view === null) return;
+    const { kitty, moves, hand } = story(events, view, turn.spent);
+    sides.forEach(({ who, laid }, side) => {
+      const seat = ((room.seat ?? 0) + side) % 3;
+      const toMove = view.turn === seat && !room.over;
+      const player = { ...room.seats[seat], cards: view.counts[seat], role: roleOf(seat, view) };
+      refresh(who, player, () => plate(player));
+      who.classList.toggle("to-move", toMove);
+      const move = toMove ? null : moves[seat];
+      const thinking = toMove && seat !== room.seat;
+      refresh(laid, [move, thinking], () => (thinking ? h("span.thinking", null, h("i"), h("i"), h("i")) : move && played(move)));
+      laid.classList.toggle("beaten", view.last?.seat !== seat);
+    });
+    refresh(kittyBox, kitty, () => (kitty.length > 0 ? spread(kitty) : h("div.spread-cards", null, back(), back(), back())));
+    refresh(stake, view.bid > 0 ? `Bid ${view.bid} · ×${view.multiplier}` : "Bidding");
+    refresh(backs, room.watching && view.counts[0], () => room.watching && h("div.spread-cards", null, Array.from({ length: view.counts[0] }, back)));
+    element.classList.toggle("watched", room.watching);
+    turn.hand.hold(hand);
+    turn.draw();
+    refresh(ending, room.result, () => room.result && score(room, () => attempt(onAgain())));
+    if (room.result && (focusIsFree() || turn.hand.element.contains(document.activeElement))) {
+      ending.firstChild.focus({ preventScroll: true });
+    }
+    addEventListener("keydown", onKey);
+  }
+
+  function onKey(event) {
+    if (!element.isConnected || element.hidden || room.over) return removeEventListener("keydown", onKey);
+    const { target, key } = event;
+    const ours = target === document.body || turn.hand.element.contains(target) || (element.contains(target) && key !== "Enter");
+    if (ours && !event.ctrlKey && !event.metaKey && !event.altKey && turn.press(key)) event.preventDefault();
+  }
+
+  return { element, draw };
+}
+
+function roleOf(seat, { landlord }) {
+  return landlord === null ? null : landlord === seat ? "Landlord" : "Peasant";
+}
+
+function plate({ name, state, cards, role }) {
+  return [
+    h(`span.avatar${role === "Landlord" ? ".landlord" : ""}`, { "aria-hidden": "true" }, [...name][0]?.toUpperCase()),
+    h("div.about", null, h("bdi.name", null, name), h("span.role", null, [role, STATES[state]].filter(Boolean).join(" · "))),
+    h(`span.count${cards <= 2 ? ".few" : ""}`, { role: "img", "aria-label": `${cards} ${cards === 1 ? "card" : "cards"} left` }, cards),
+  ];
+}
+
+function played({ words, cards }) {
+  return cards ? [spread(cards), h("span.kind", null, words)] : h("span.said", null, words);
+}
+
+function narrate({ kind, data }, seats) {
+  const name = seats[data?.seat]?.name;
+  const named = (letters) => [...letters].map(nameOf).join(", ");
+  if (kind === "deal") return `You are dealt ${named(data.hand)}.`;
+  if (kind === "redeal") return "Nobody bid, so the cards are dealt again.";
+  if (kind === "bid") return data.bid === "pass" ? `${name} does not bid.` : `${name} bids ${data.bid}.`;
+  if (kind === "landlord") return `${name} is the landlord, and takes ${named(data.cards)}.`;
+  return data.play === "pass" ? `${name} passes.` : `${name} plays a ${data.kind}: ${named(data.play)}.`;
+}

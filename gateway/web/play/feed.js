@@ -1,0 +1,63 @@
+// What has happened in a room and what was said there, and the field to say more.
+
+import { form } from "./controls.js";
+import { fill, h } from "./dom.js";
+import { inWords } from "./values.js";
+
+const MOST_LINES = 300;
+
+export class Feed {
+  #room;
+  #lines = h("div.lines", { role: "log", "aria-label": "Events and chat", tabindex: 0 });
+  #text = h("input", { "aria-label": "Chat", placeholder: "Say something", maxlength: 2000, autocomplete: "off" });
+  #chat;
+  #atEnd = true;
+
+  constructor(room) {
+    this.#room = room;
+    this.#chat = form("form.entry", () => this.#say(), this.#text, h("button", null, "Say"));
+    this.element = h("section.panel.feed", null, h("h2", null, "Events and chat"), this.#lines, this.#chat);
+    const lines = this.#lines;
+    lines.addEventListener("scroll", () => (this.#atEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 40));
+    room.on("message", (message) => this.#hear(message));
+  }
+
+  draw() {
+    this.#chat.hidden = this.#room.over;
+    if (this.#atEnd) this.#lines.scrollTop = this.#lines.scrollHeight;
+  }
+
+  async #say() {
+    const text = this.#text.value;
+    if (text.trim() === "") return;
+    await this.#room.chat(text);
+    if (this.#text.value === text) this.#text.value = "";
+  }
+
+  #hear(message) {
+    if (message.op === "rewound") {
+      fill(this.#lines, [...this.#lines.children].filter((line) => !(Number(line.dataset.seq) > message.seq)));
+    }
+    const line = lineFor(message);
+    if (line) this.#lines.append(line);
+    if (this.#lines.children.length > MOST_LINES) this.#lines.firstChild.remove();
+  }
+}
+
+function lineFor(message) {
+  const aside = (text) => h("p.muted", null, text);
+  switch (message.op) {
+    case "event":
+      return h("p.event", { "data-seq": message.seq }, h("b", null, message.kind), message.data !== null && [" ", inWords(message.data)]);
+    case "chat":
+      return h("p.chat", null, h("b", null, h("bdi", null, message.name), ":"), " ", h("bdi", null, message.text));
+    case "notice":
+      return aside(`From the operator: ${message.text}`);
+    case "closed":
+      return message.why === "timeout" && aside("Your time ran out.");
+    case "gap":
+      return aside(`${message.missed} earlier events are no longer kept.`);
+    case "rewound":
+      return aside("The host went back to an earlier point of the game.");
+  }
+}

@@ -1,0 +1,124 @@
+// A room's screen: its door for a stranger, and otherwise the places that this tab has in it.
+
+import { button } from "./controls.js";
+import { fill, h, refresh } from "./dom.js";
+import { ClientError } from "./fkshard.js";
+import { recall, remember } from "./memory.js";
+import { nameField } from "./name.js";
+import { Place } from "./place.js";
+import { news, placesIn, players, takeAnotherSeat, visitor } from "./players.js";
+import { addressOf, noteWayTo, playAgain, wayTo } from "./seating.js";
+
+export function roomScreen(id, signal) {
+  const screen = h("div.room");
+  const tabs = h("div.row", { role: "group", "aria-label": "Your seats" });
+  const follow = h("input", { type: "checkbox", checked: recall("follow") ?? true });
+  const switcher = h("div.switcher.row", null, tabs, h("label.check", null, follow, "Follow the turn"));
+  const stage = h("div.stage");
+  let rooms = [];
+  let current = null;
+  let asksSeen = new Set();
+  let clients = [];
+  let loads = 0;
+
+  const context = {
+    /** The game's entry in the host's list, unless it is not public. */
+    game: null,
+    changed: draw,
+    playAgain: () => playAgain(current, rooms.length),
+    takeAnotherSeat: () => takeAnotherSeat(id).then(load),
+    async leave() {
+      await current.leave();
+      rooms = rooms.filter((room) => room !== current);
+      if (rooms.length === 0 && !signal.aborted) location.hash = "";
+      else draw();
+    },
+  };
+
+  async function load() {
+    const mine = ++loads;
+    try {
+      const client = await visitor.ready();
+      const [found, games] = await Promise.all([placesIn(id), client.listGames()]);
+      if (mine !== loads || signal.aborted) return;
+      rooms = found;
+      if (rooms.length === 0) return refresh(screen, "door", door);
+      context.game = games.find((game) => game.name === rooms[0].game);
+      for (const room of rooms) Place.of(room).context = context;
+      refresh(screen, "places", () => [switcher, stage]);
+      draw();
+    } catch (error) {
+      if (!(error instanceof ClientError)) throw error;
+      if (mine === loads) refresh(screen, error.code, () => deadEnd(error));
+    }
+  }
+
+  function door() {
+    const enter = (verb) => async () => {
+      await (await visitor.ready())[verb](id);
+      await load();
+    };
+    return h("section.panel.narrow", null,
+      h("h1", null, "You are invited to a game"),
+      nameField(signal),
+      h("div.row", null, button("Take a seat", enter("join"), ".primary"), button("Watch", enter("watch"))));
+  }
+
+  function draw() {
+    if (signal.aborted || rooms.length === 0) return;
+    if (rooms[0].id !== id) {
+      noteWayTo(rooms[0].id, wayTo(id));
+      history.replaceState(null, "", addressOf((id = rooms[0].id)));
+    }
+    if (!rooms.includes(current)) current = rooms.find((room) => room.seat === recall(`seat ${id}`)) ?? rooms[0];
+    // Only a change in the asks moves the focus, so that a seat with nothing to do can be looked at.
+    const asks = new Set(rooms.flatMap((room) => room.asks));
+    const moved = asks.size !== asksSeen.size || [...asks].some((ask) => !asksSeen.has(ask));
+    asksSeen = asks;
+    if (moved && follow.checked && current.asks.length === 0) current = rooms.find((room) => room.asks.length > 0) ?? current;
+    if (rooms.length > 1) remember(`seat ${id}`, current.seat);
+
+    switcher.hidden = rooms.length < 2 || !current.started;
+    drawTabs();
+    const place = Place.of(current);
+    if (stage.firstChild !== place.element) fill(stage, place.element);
+    place.draw();
+    document.title = `${asks.size > 0 ? "Your turn · " : ""}${current.game} · fkshard`;
+  }
+
+  function drawTabs() {
+    const seats = rooms.map((room) => [room.seat, room.seats[room.seat]?.name]);
+    refresh(tabs, seats, () => seats.map(([seat, name], index) => {
+      const choose = () => {
+        current = rooms[index];
+        draw();
+      };
+      return h("button", { onclick: choose }, h("span.number", null, seat), h("bdi", null, name), h("span.asked", null, "to move"));
+    }));
+    rooms.forEach((room, index) => {
+      tabs.children[index].ariaPressed = room === current;
+      tabs.children[index].lastChild.hidden = room.asks.length === 0;
+    });
+  }
+
+  /** A new name, token or connection makes a new client, whose rooms are new objects. */
+  function loadIfClientsChanged() {
+    const now = players.map((player) => player.client);
+    if (now.includes(null) || now.every((client, index) => client === clients[index])) return;
+    clients = now;
+    load();
+  }
+
+  follow.addEventListener("change", () => remember("follow", follow.checked));
+  news.addEventListener("change", loadIfClientsChanged, { signal });
+  loadIfClientsChanged();
+  return screen;
+}
+
+function deadEnd({ code, message }) {
+  const gone = code === "unknown_room";
+  return h("section.panel.narrow", null,
+    h("h1", null, gone ? "There is no such room" : "This room cannot be opened"),
+    h("p", null, gone ? "It may have expired before it started, or the link is incomplete." : message),
+    h("div.row", null, h("a.button.primary", { href: "#" }, "See the games")));
+}
