@@ -1,5 +1,6 @@
 """Rooms' journals: chains of checksummed records, which are cut at once and deleted little by little."""
 
+from collections.abc import Callable
 from typing import Any
 from zlib import crc32
 
@@ -39,6 +40,22 @@ _SPREAD = 0x9E3779B1
 
 Head = tuple[int | None, int]
 """A room's latest record, and how many it has had."""
+
+
+def read_chain(db: apsw.Connection, key: int, head: Callable[[int], Head]) -> list[bytes]:
+    """The records that lead to the room's head, checked. It raises `Damaged`."""
+    try:
+        last, steps = head(key)
+        first = db.execute("SELECT first FROM rooms WHERE key = ?", (key,)).get or 0
+        rows: Any = db.execute(_RECORDS, {"last": last, "room": key, "first": first}).fetchall()
+    except apsw.CorruptError:
+        raise Damaged("its journal lies on a damaged page of the database") from None
+    for step, (checksum, record) in zip(range(steps - 1, -1, -1), rows, strict=False):
+        if crc32(record or b"", key * _SPREAD + step) != checksum:
+            raise Damaged(f"its journal is damaged: step {step} does not match its checksum")
+    if len(rows) != steps - first:
+        raise Damaged(f"its journal is damaged: step {steps - len(rows) - 1} is missing")
+    return [record for _, record in reversed(rows)]
 
 
 class Journals:
@@ -110,18 +127,7 @@ class Journals:
 
     def read(self, key: int) -> list[bytes]:
         """Every record since the room's last origin, or else it raises `Damaged`."""
-        try:
-            last, steps = self.head(key)
-            first = self._db.execute("SELECT first FROM rooms WHERE key = ?", (key,)).get or 0
-            rows: Any = self._db.execute(_RECORDS, {"last": last, "room": key, "first": first}).fetchall()
-        except apsw.CorruptError:
-            raise Damaged("its journal lies on a damaged page of the database") from None
-        for step, (checksum, record) in zip(range(steps - 1, -1, -1), rows, strict=False):
-            if crc32(record or b"", key * _SPREAD + step) != checksum:
-                raise Damaged(f"its journal is damaged: step {step} does not match its checksum")
-        if len(rows) != steps - first:
-            raise Damaged(f"its journal is damaged: step {steps - len(rows) - 1} is missing")
-        return [record for _, record in reversed(rows)]
+        return read_chain(self._db, key, self.head)
 
     def origin(self, key: int) -> bytes | None:
         """The record of the room's last checkpoint, or its very first, if that is sound."""

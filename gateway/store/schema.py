@@ -47,7 +47,7 @@ def inspect(path: Path) -> None:
         with contextlib.closing(apsw.Connection(uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)) as db:
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             db.execute("PRAGMA locking_mode = exclusive").fetchall()  # the index is then kept in memory
-            _is_empty(db, path)
+            is_empty(db, path)
     except apsw.ReadOnlyError:
         pass  # a first start was cut short, and opening it for writing rolls that back
     except apsw.Error as error:
@@ -71,7 +71,7 @@ def put(db: apsw.Connection, name: str, value: int | bytes | None) -> None:
     db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
 
 
-def _is_empty(db: apsw.Connection, path: Path) -> bool:
+def is_empty(db: apsw.Connection, path: Path) -> bool:
     version, application = db.pragma("user_version"), db.pragma("application_id")
     empty = not db.execute("SELECT count(*) FROM sqlite_schema").get
     if not empty and application != APPLICATION_ID:
@@ -86,7 +86,7 @@ def _is_empty(db: apsw.Connection, path: Path) -> bool:
 
 def prepare(db: apsw.Connection, path: Path, sync: str) -> None:
     """Make the tables in an empty file. A file that is not ours, or is newer, is refused."""
-    empty = _is_empty(db, path)
+    empty = is_empty(db, path)
     db.pragma("journal_mode", "wal")
     db.pragma("journal_size_limit", LOG_KEPT)
     db.pragma("synchronous", sync)
