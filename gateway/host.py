@@ -18,7 +18,9 @@ from .edge import listener, zeromq
 from .edge.tls import certificate
 from .fleet.procedures import Declined
 from .fleet.releases import Releases
+from .fleet.saves import Saves
 from .ops import api
+from .reload import on_each_save
 from .settings import Settings
 from .store.folder import DataFolder
 from .store.sqlite import SqliteStore
@@ -35,11 +37,18 @@ class HostError(Exception):
 
 
 class Host:
-    def __init__(self, settings: Settings, games: list[str], on_ready: Callable[[dict[str, Any], Any], None]):
+    def __init__(
+        self,
+        settings: Settings,
+        games: list[str],
+        on_ready: Callable[[dict[str, Any], Any], None],
+        reload: bool = False,
+    ) -> None:
         self._settings = settings
         self._folder = DataFolder(settings.data)
         self._releases = Releases(self._folder.releases, games, durable=settings.sync == "full")
         self._on_ready = on_ready
+        self._reload = reload
         self._listening = False
         self._chores: set[asyncio.Future[Any]] = set()
 
@@ -57,6 +66,7 @@ class Host:
             players = stack.enter_context(_bind(settings.host, settings.port, "port"))
             operators = stack.enter_context(_bind(settings.admin_host, settings.admin_port, "admin_port"))
             self._releases.load()
+            saves = Saves(self._releases) if self._reload else None
             release = self._releases.take()
             self._driver = driver = Driver(settings, folder.path, store, opened, self._releases, release)
             stack.callback(driver.close)
@@ -96,6 +106,8 @@ class Host:
                 folder.announce(endpoints, token)
                 stack.callback(folder.withdraw)
                 self._on_ready(endpoints, gateway.router.shards)
+                if saves is not None:
+                    stack.callback(asyncio.ensure_future(on_each_save(saves, driver)).cancel)
                 gc.freeze()
             await self._until(lambda: commands.stopped is not None)
             if commands.stopped is not None and commands.stopped.error is not None:

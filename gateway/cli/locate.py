@@ -1,6 +1,7 @@
-"""How commands find the host, and how they give up."""
+"""How commands find the host, name each other, and give up."""
 
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,3 +36,27 @@ def load_settings(flags: Mapping[str, object]) -> settings.Settings:
 def data_folder(flag: str | None) -> Path:
     """The flag, else the variable, else the file, as for `serve`."""
     return Path(flag or load_settings({}).data).expanduser().absolute()
+
+
+def program() -> str:
+    """What to type, in this folder, to run this fkshard."""
+    on_path = shutil.which("fkshard")
+    return "fkshard" if on_path and os.path.samefile(on_path, sys.argv[0]) else _shortest(sys.argv[0])
+
+
+def python() -> str:
+    """Likewise for the Python that has it installed. Environments share a file, so the folder decides."""
+    for name in ("python", "python3"):
+        found = shutil.which(name)
+        if (
+            found
+            and Path(found).parent == Path(sys.executable).parent
+            and Path(found).samefile(sys.executable)
+        ):
+            return name
+    return _shortest(sys.executable)
+
+
+def _shortest(program: str) -> str:
+    path = Path(program).absolute()
+    return str(path.relative_to(Path.cwd())) if Path.cwd() in path.parents[1:] else str(path)

@@ -4,23 +4,20 @@ import inspect
 import logging
 import os
 import shlex
-import shutil
-import sys
 import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..settings import FIELDS, SECRETS, BadSetting, Settings, forget_secrets
-from .locate import WRONG_USAGE, give_up, load_settings
+from .locate import WRONG_USAGE, give_up, load_settings, program
 
 if TYPE_CHECKING:
     from ..routing.shards import Shards
 
 
-def serve(games: list[str] | None = None, **flags: object) -> None:
-    """Run the host. Each flag is also a key in fkshard.toml and a variable FKSHARD_<NAME>."""
+def serve(games: list[str] | None = None, reload: bool = False, **flags: object) -> None:
+    """Run the host. Each flag but --reload is also a key in fkshard.toml and a variable FKSHARD_<NAME>."""
     settings = load_settings(flags)
     forget_secrets(os.environ)
     try:
@@ -38,7 +35,7 @@ def serve(games: list[str] | None = None, **flags: object) -> None:
 
     logging.basicConfig(level=logging.INFO, format=LOG_FORMAT.format(process="gateway"))
     logging.getLogger("picows").setLevel(logging.WARNING)
-    host = Host(settings, games or [], lambda endpoints, shards: _greet(settings, endpoints, shards))
+    host = Host(settings, games or [], lambda endpoints, shards: _greet(settings, endpoints, shards), reload)
     try:
         uvloop.run(host.run())
     except BadSetting as error:
@@ -48,9 +45,7 @@ def serve(games: list[str] | None = None, **flags: object) -> None:
 
 
 def _greet(settings: Settings, endpoints: dict[str, Any], shards: "Shards") -> None:
-    program = sys.argv[0]
-    on_path = shutil.which("fkshard")
-    command = ["fkshard" if on_path and os.path.samefile(on_path, program) else _shortest(program), "play"]
+    command = [program(), "play"]
     command += [name for name, game in shards.games.items() if game.public][:1]
     if settings.data != Settings.data:
         command += ["--data", settings.data]
@@ -66,11 +61,6 @@ def _greet(settings: Settings, endpoints: dict[str, Any], shards: "Shards") -> N
         f"To play, {in_a_browser}in another terminal in this folder:\n  {shlex.join(command)}\n",
         flush=True,
     )
-
-
-def _shortest(program: str) -> str:
-    path = Path(program).absolute()
-    return str(path.relative_to(Path.cwd())) if Path.cwd() in path.parents[1:] else str(path)
 
 
 def _flag(name: str) -> inspect.Parameter:
@@ -93,8 +83,10 @@ _GAMES = Annotated[
     list[str] | None,
     typer.Argument(metavar="[GAME]...", help="A .py file or a module.", show_default="the bundled games"),
 ]
+_RELOAD = Annotated[bool, typer.Option("--reload", help="Roll out whenever a file of the games is saved.")]
 _PARAMETERS = [
     inspect.Parameter("games", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=_GAMES),
+    inspect.Parameter("reload", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_RELOAD),
     *(_flag(name) for name in FIELDS if name not in SECRETS),
 ]
 serve.__signature__ = inspect.Signature(_PARAMETERS)  # type: ignore[attr-defined]

@@ -72,6 +72,12 @@ class Releases:
         """Raise `BadGame` now, before anything is written."""
         self._locate()
 
+    def files(self) -> list[Path]:
+        """What `take` would read now. It raises `BadGame` likewise."""
+        manifest = self._locate()
+        folders = enumerate(manifest.folders)
+        return [file for number, each in folders for file in self._files(each, number, manifest.sources)]
+
     def load(self) -> None:
         self._folder.mkdir(exist_ok=True)
         for path in self._folder.iterdir():
@@ -132,6 +138,15 @@ class Releases:
                 os.fsync(file.fileno())
 
     def _contents(self, folder: _Folder, number: int, sources: list[Source]) -> Iterator[tuple[str, bytes]]:
+        for file, is_named in self._files(folder, number, sources).items():
+            try:
+                yield str(file.relative_to(folder.path)), file.read_bytes()
+            except (FileNotFoundError, PermissionError):
+                if is_named:
+                    raise
+
+    def _files(self, folder: _Folder, number: int, sources: list[Source]) -> dict[Path, bool]:
+        """Each with whether a GAME argument names it."""
         root = Path(folder.path)
         try:
             files = _list_files(root / folder.only if folder.only else root, self._folder.parent)
@@ -145,12 +160,7 @@ class Releases:
                     *(root, MOST_FILES, MOST_BYTES >> 20),
                 )
         named = [root / source.file for source in sources if source.file and source.root == number]
-        for file in dict.fromkeys([*files, *named]):
-            try:
-                yield str(file.relative_to(root)), file.read_bytes()
-            except (FileNotFoundError, PermissionError):
-                if file in named:
-                    raise
+        return dict.fromkeys(files, False) | dict.fromkeys(named, True)
 
     def _locate(self) -> _Manifest:
         """Find the games' files without importing any."""
