@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from . import operate, serve
+from .check import check
 from .load import load
+from .new import new
 from .play import play
 
 app = typer.Typer(
@@ -30,6 +32,8 @@ def _options(
     pass
 
 
+app.command()(new)
+app.command()(check)
 app.command()(serve.serve)
 app.command()(play)
 app.command()(load)

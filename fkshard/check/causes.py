@@ -1,0 +1,57 @@
+"""Weighs what was seen in play and in replay, and names the likely causes of a difference."""
+
+import re
+import sys
+from types import CodeType, FrameType
+
+from . import lines
+from .shapes import Cause, Difference, Line, Played
+
+MOST = 3
+_ONLY_LOGGED = re.compile(r"\b(print|debug|info|warning)\(")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_DEFAULT_TEXT = "an object's default text holds its address; send its name, or give its class a __str__"
+_VIEW = "the view changes the game's state, and a replay does not run it at each step; only read there"
+_UNKNOWN = (
+    "not found; look for a view, check or bot that changes the game's state, "
+    "and for a library that keeps state or uses chance"
+)
+
+
+class Evidence:
+    """Of one room."""
+
+    def __init__(self) -> None:
+        self.seen: dict[tuple[int, Cause], None] = {}
+        """What it did at each step. Step 0 is the import."""
+        self.writing_view: Line | None = None
+        self._ran: set[CodeType] = set()
+
+    def note_calls(self) -> None:
+        """From now on. Shared state that the room's code never names is hardly a suspect."""
+
+        def profile(frame: FrameType, event: str, _: object) -> None:
+            if event == "call":
+                self._ran.add(frame.f_code)
+
+        sys.setprofile(profile)
+
+    def weigh(self, difference: Difference, played: Played) -> list[Cause]:
+        sys.setprofile(None)
+        own = [code for code in self._ran if lines.is_own(code.co_filename)]
+        names = {name for code in own for name in (*code.co_names, *code.co_varnames, *code.co_freevars)}
+        before = sorted((each for each in self.seen if each[0] <= difference.step), key=lambda e: -e[0])
+        in_play = [cause for step, cause in before if step]
+        at_import = [*played.at_import, *(cause for step, cause in before if not step)]
+        weak = [c for c in in_play if c.kind == "outside" or (c.line and _ONLY_LOGGED.search(c.line.text))]
+        named = [each for each in played.changed if each.name in names]
+
+        strong = [cause for cause in in_play if cause not in weak]
+        strong += [each.cause for each in named if not each.like_a_cache]
+        if _ADDRESS.search(f"{difference.played} {difference.replayed}"):
+            strong.insert(0, Cause("identity", _DEFAULT_TEXT, difference.line))
+        fair = [Cause("view", _VIEW, self.writing_view)] if self.writing_view else []
+        fair += [Cause(cause.kind, f"at import, {cause.text}", cause.line) for cause in at_import]
+        fair += [each.cause for each in named] + weak
+        faint = [Cause("unknown", _UNKNOWN, None), *(c.cause for c in played.changed if not c.like_a_cache)]
+        return list(dict.fromkeys(strong or fair or faint))[:MOST]

@@ -1,0 +1,28 @@
+"""Tries a data folder's running rooms on the code that is being checked."""
+
+from pathlib import Path
+
+import msgspec
+
+from fkshard.check import shapes
+from fkshard.check.shapes import Held, RunningRoom
+
+from ...store.interface import Damaged
+from ...store.reader import reading
+from .processes import Processes
+from .report import Moves
+
+
+def try_rooms(processes: Processes, data: Path) -> Moves:
+    """The journals are copied out first, so that the store is not held while they replay."""
+    held = []
+    with reading(data) as store, (processes.folder / shapes.RUNNING).open("wb") as file:
+        rows = store.unfinished()
+        for row in rows:
+            try:
+                file.write(msgspec.msgpack.encode(RunningRoom(row.id, row.game, store.journal(row))))
+            except Damaged as damage:
+                held.append(Held(row.id, row.game, str(damage)))
+    if rows:
+        held += processes.outcome(processes.start("move", 0, store.hash_seed), list[Held])
+    return Moves(str(data), len(rows), len(rows) - len(held), held)
