@@ -1,21 +1,21 @@
-"""The client's decisions, as transcripts."""
+"""A client's decisions, as transcripts. tests/outside/test_js_session.py runs them on the JavaScript one."""
 
-import json
+import functools
 
 import pytest
 
-from fkshard.client import ClientError, _calls, _codec, _place
-from fkshard.client._session import Phase
+from fkshard.client import _calls, _place
 from fkshard.wire import requests
-from fkshard.wire.messages import Acted, Closed, Ended, Error, Left, Paused, Pong, Resumed, View
-from tests.client.transcript import KEEPALIVE, Transcript, ask, event, joined, lobby, read
+from fkshard.wire.messages import Acted, Closed, Ended, Error, Paused, Pong, Resumed, View
+from tests.client.transcript import KEEPALIVE, PythonTranscript, ask, event, joined, lobby
 
 AWAY = ["disconnected", "reconnected"]
+about = functools.partial(pytest.approx, abs=0.01)  # JavaScript's timers count whole milliseconds
 
 
 @pytest.fixture
 def t():
-    return Transcript()
+    return PythonTranscript()
 
 
 def code_of(future):
@@ -28,14 +28,14 @@ def test_a_new_connection_says_hello_with_the_token_and_resumes_after_the_last_e
     assert t.hello["token"] == "token"
     assert (resume["op"], resume["after"]) == ("resume", 2)
     t.host(joined(seq=3, ref=resume["ref"]), event(2), event(3), View("r", {"a": 1}, 0), ask(1, timeout=5))
-    assert read(place) == [*AWAY, "event 3"]
-    assert place.deadlines == {1: 5}
+    assert t.read(place) == [*AWAY, "event 3"]
+    assert t.time_left(place) == {1: 5}
 
 
 def test_a_spectator_watches_again(t):
     watching = t.user(requests.Watch("r", 0))
     t.host(joined(seq=1, seat=None, ref=t.ref()), event(1))
-    assert read(watching.result(0)) == ["joined", "event 1"]
+    assert t.read(watching.result(0)) == ["joined", "event 1"]
     assert [(r["op"], r["after"]) for r in t.reconnect()] == [("watch", 1)]
 
 
@@ -48,7 +48,7 @@ def test_an_answer_in_doubt_is_sent_again_only_once_the_room_is_resumed(t):
     assert t.sent() == first and not answering.done()
     t.host(Closed("r", 1, "answered"))
     assert answering.result(0) is True
-    assert read(place) == [*AWAY, "closed 1 answered"]
+    assert t.read(place) == [*AWAY, "closed 1 answered"]
 
 
 def test_asks_that_a_resume_does_not_send_are_closed(t):
@@ -57,7 +57,7 @@ def test_asks_that_a_resume_does_not_send_are_closed(t):
     (resume,) = t.reconnect("r")
     unsent = t.user(requests.Answer("r", 2, "x"), place)
     t.host(joined(ref=resume["ref"]), ask(3), ask(4))
-    assert read(place) == [*AWAY, "closed 1 timeout", "closed 2 withdrawn", "ask 4"]
+    assert t.read(place) == [*AWAY, "closed 1 timeout", "closed 2 withdrawn", "ask 4"]
     assert unsent.result(0) is False and t.sent() == []
 
 
@@ -65,7 +65,7 @@ def test_a_wrong_answer_raises_and_leaves_the_ask_open(t):
     place = t.sit(ask(1))
     answering = t.user(requests.Answer("r", 1, "x"), place)
     t.host(Error("invalid_answer", "no", "r", 1))
-    assert code_of(answering) == "invalid_answer" and list(place.asks) == [1]
+    assert code_of(answering) == "invalid_answer" and list(t.time_left(place)) == [1]
 
 
 def test_an_answer_that_loses_to_its_timer_is_false_and_the_late_error_is_silent(t):
@@ -73,7 +73,7 @@ def test_an_answer_that_loses_to_its_timer_is_false_and_the_late_error_is_silent
     answering = t.user(requests.Answer("r", 1, "x"), place)
     t.host(Closed("r", 1, "timeout"), Error("stale_answer", "not open", "r", 1))
     assert answering.result(0) is False
-    assert read(place) == ["closed 1 timeout"]
+    assert t.read(place) == ["closed 1 timeout"]
 
 
 def test_the_answer_that_ended_the_room_is_still_confirmed(t):
@@ -83,7 +83,7 @@ def test_the_answer_that_ended_the_room_is_still_confirmed(t):
     t.host(joined(ref=resume["ref"]), Ended("r", "finished", 1))
     assert [r["op"] for r in t.sent()] == ["answer"]
     t.host(Closed("r", 1, "answered"))
-    assert answering.result(0) is True and not t.session.calls.by_ref
+    assert answering.result(0) is True and t.reconnect() == []
 
 
 @pytest.mark.parametrize(("used_up", "next_n"), [(True, 2), (False, 1)])
@@ -117,7 +117,7 @@ def test_a_cancelled_action_that_has_not_gone_out_never_does(t):
 def test_a_late_refusal_of_an_action_is_a_message(t):
     place = t.sit()
     t.host(Error("invalid_action", "no", "r"))
-    assert read(place) == ["refused"]
+    assert t.read(place) == ["refused"]
 
 
 def test_a_rewound_store_starts_the_room_over_and_nothing_is_sent_again(t):
@@ -129,7 +129,7 @@ def test_a_rewound_store_starts_the_room_over_and_nothing_is_sent_again(t):
     t.host(event(2))
     assert t.sent() == []
     assert answering.result(0) is False and code_of(acting) == "rewound"
-    assert read(place) == [*AWAY, "closed 1 withdrawn", "rewound", "ask 1", "event 2"]
+    assert t.read(place) == [*AWAY, "closed 1 withdrawn", "rewound", "ask 1", "event 2"]
 
 
 def test_a_rewind_shows_in_the_count_of_actions_too(t):
@@ -137,7 +137,7 @@ def test_a_rewind_shows_in_the_count_of_actions_too(t):
     (resume,) = t.reconnect("r")
     t.host(joined(acted=2, ref=resume["ref"]))
     t.user(requests.Act("r", "a", 0), place)
-    assert read(place) == [*AWAY, "rewound"] and t.sent()[0]["n"] == 3
+    assert t.read(place) == [*AWAY, "rewound"] and t.sent()[0]["n"] == 3
 
 
 @pytest.mark.parametrize(("backlog", "told"), [([9], ["gap 7", "event 9"]), ([], ["gap 8"])])
@@ -146,7 +146,7 @@ def test_a_gap_says_how_many_events_are_missing(t, backlog, told):
     (resume,) = t.reconnect("r")
     t.host(joined(seq=9, gap=True, ref=resume["ref"]), *map(event, backlog))
     t.host(event(10))
-    assert read(place) == [*AWAY, *told, "event 10"]
+    assert t.read(place) == [*AWAY, *told, "event 10"]
 
 
 def test_a_parked_room_keeps_its_asks_and_holds_answers_until_it_runs(t):
@@ -158,7 +158,7 @@ def test_a_parked_room_keeps_its_asks_and_holds_answers_until_it_runs(t):
     assert t.sent() == []
     t.host(joined(seq=2), event(2), ask(1))
     assert [r["op"] for r in t.sent()] == ["answer"]
-    assert read(place) == [*AWAY, "paused", "resumed", "event 2"]
+    assert t.read(place) == [*AWAY, "paused", "resumed", "event 2"]
 
 
 def test_a_lobby_that_starts_around_a_reconnection_is_joined_once(t):
@@ -167,7 +167,7 @@ def test_a_lobby_that_starts_around_a_reconnection_is_joined_once(t):
     (resume,) = t.reconnect("r")
     t.host(joined(), event(1), ask(1))
     t.host(joined(seq=1, ref=resume["ref"]), event(1), ask(1))
-    assert read(creating.result(0)) == ["lobby", *AWAY, "joined", "event 1", "ask 1"]
+    assert t.read(creating.result(0)) == ["lobby", *AWAY, "joined", "event 1", "ask 1"]
 
 
 @pytest.mark.parametrize(("code", "end"), [("unknown_room", "ended abandoned"), ("not_seated", "left")])
@@ -176,7 +176,7 @@ def test_a_lobby_that_went_away_meanwhile_ends(t, code, end):
     t.host(lobby(ref=t.ref()))
     (resume,) = t.reconnect()
     t.host(Error(code, "gone", "r", ref=resume["ref"]))
-    assert read(creating.result(0))[-1] == end and not t.session.places.by_id
+    assert t.read(creating.result(0))[-1] == end and t.rooms() == []
 
 
 def test_a_create_in_doubt_whose_room_has_ended_gets_the_whole_game(t):
@@ -185,7 +185,7 @@ def test_a_create_in_doubt_whose_room_has_ended_gets_the_whole_game(t):
     assert again["key"] == "k"
     t.host(lobby(started=True, ref=again["ref"]))
     t.host(joined(seq=1, ref=t.ref()), event(1), Ended("r", "finished", None))
-    assert read(creating.result(0)) == ["joined", "event 1", "ended finished"]
+    assert t.read(creating.result(0)) == ["joined", "event 1", "ended finished"]
 
 
 def test_a_room_that_a_request_in_doubt_made_is_not_announced_as_well(t):
@@ -193,8 +193,8 @@ def test_a_room_that_a_request_in_doubt_made_is_not_announced_as_well(t):
     again, resume = t.reconnect("r")
     t.host(joined(ref=resume["ref"]), Ended("r", "finished", None))
     t.host(lobby(started=True, ref=again["ref"]))
-    assert read(creating.result(0)) == ["joined", "ended finished"]
-    assert len(t.announced) == len(AWAY) and t.sent() == []
+    assert t.read(creating.result(0)) == ["joined", "ended finished"]
+    assert len(t.announced()) == len(AWAY) and t.sent() == []
 
 
 def test_a_queue_in_doubt_does_not_take_a_second_seat(t):
@@ -213,8 +213,8 @@ def test_a_queue_in_doubt_is_sent_again_if_the_new_seat_is_in_another_game(t):
 
 def test_a_seat_that_nobody_asked_for_is_announced(t):
     t.host(joined("given"), event(1, "given"))
-    (place,) = t.announced
-    assert read(place) == ["joined", "event 1"]
+    (place,) = t.announced()
+    assert t.read(place) == ["joined", "event 1"]
 
 
 def test_a_leave_in_doubt_is_done_when_the_seat_is_gone(t):
@@ -222,7 +222,7 @@ def test_a_leave_in_doubt_is_done_when_the_seat_is_gone(t):
     leaving = t.user(requests.Leave("r"), place)
     (resume,) = t.reconnect()
     t.host(Error("not_seated", "no seat", "r", ref=resume["ref"]))
-    assert leaving.result(0) is None and place.end == Left("r")
+    assert leaving.result(0) is None and t.read(place)[-1] == "left"
 
 
 def test_chat_in_doubt_fails_rather_than_being_said_twice(t):
@@ -236,41 +236,42 @@ def test_a_rate_limited_request_is_sent_again_after_ever_longer_waits(t):
     for _ in range(3):
         t.host(Error("rate_limited", "slow down", ref=t.ref()))
         assert t.sent() == []
-        waits.append(t.session.deadline() - t.now)
+        began = t.now
         t.wait()
-    assert waits == pytest.approx([0.1, 0.2, 0.4]) and not listing.done()
+        waits.append(t.now - began)
+    assert waits == about([0.1, 0.2, 0.4]) and not listing.done()
 
 
 @pytest.mark.parametrize("code", ["replaced", "kicked", "too_large"])
 def test_a_fatal_error_ends_the_session_and_all_that_waits(t, code):
     listing = t.user(requests.Games())
     t.host(Error(code, "go"))
-    assert t.session.phase is Phase.OVER and code_of(listing) == code
-    with pytest.raises(ClientError, match=code):
-        t.user(requests.Games())
+    assert t.failure() == code_of(listing) == code_of(t.user(requests.Games())) == code
 
 
 @pytest.mark.parametrize("code", ["unauthorized", "bad_version"])
 def test_a_refused_hello_is_fatal(t, code):
-    t.session.lost("cut", 0)
-    t.session.opened(0)
+    t.cut()
+    t.open()
     t.host(Error(code, "no"))
-    assert t.session.failure.code == code
+    assert t.failure() == code
 
 
 def test_unauthorized_after_a_welcome_only_drops_the_connection(t):
     t.host(Error("unauthorized", "say hello first"))
-    assert t.session.phase is Phase.OFFLINE
+    assert not t.connected()
+    t.welcome()
+    assert t.connected()
 
 
 def test_a_quiet_connection_is_pinged_and_a_dead_one_dropped(t):
     t.wait()
-    assert (t.now, t.sent()) == (KEEPALIVE, [{"op": "ping"}])
+    assert (t.now, t.sent()) == (about(KEEPALIVE), [{"op": "ping"}])
     t.host(Pong())
     t.wait()
-    assert t.session.phase is Phase.ONLINE and t.sent() == [{"op": "ping"}]
+    assert t.connected() and t.sent() == [{"op": "ping"}]
     t.wait()
-    assert (t.now, t.session.phase) == (3 * KEEPALIVE, Phase.OFFLINE)
+    assert t.now == about(3 * KEEPALIVE) and not t.connected()
 
 
 def test_a_client_that_only_listens_pings_too(t):
@@ -278,48 +279,33 @@ def test_a_client_that_only_listens_pings_too(t):
     t.now = KEEPALIVE - 1
     t.host(event(1))
     t.wait()
-    assert (t.now, t.sent()) == (KEEPALIVE, [{"op": "ping"}])
+    assert (t.now, t.sent()) == (about(KEEPALIVE), [{"op": "ping"}])
 
 
 def test_back_off_doubles_to_a_limit_and_starts_afresh_only_after_a_good_connection(t):
-    assert [t.session.pause_before_connecting() for _ in range(8)] == [0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 5, 5]
-    t.reconnect()
-    assert t.session.pause_before_connecting() == 5
-    t.now += 60
-    t.reconnect()
-    assert t.session.pause_before_connecting() == 0.1
+    assert [t.pause() for _ in range(8)] == about([0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 5, 5])
+    t.welcome()
+    assert t.pause() == about(5)
+    t.welcome()
+    t.now += 2
+    assert [t.pause(), t.pause()] == about([0.1, 0.2])
+    t.welcome()
     t.user(requests.Ping())
     t.host(Pong(ref=t.ref()))
-    assert t.session.pause_before_connecting() == 0.1
-    assert _calls.back_off(0, lambda: 0.0) == 0.05
+    assert t.pause() == about(0.1)
 
 
 def test_a_room_that_nobody_reads_stays_bounded_and_keeps_its_open_ask(t):
     place, total = t.sit(), 3 * _place.MOST_UNREAD
     t.host(ask(1), *map(event, range(1, total + 1)))
-    assert len(place.unread) <= _place.MOST_UNREAD
-    gap, kept, *events = place.unread
+    gap, kept, *events = t.unread(place)
+    assert len(events) + 2 <= _place.MOST_UNREAD
     assert kept.id == 1 and [e.seq for e in events] == list(range(gap.missed + 1, total + 1))
 
 
 def test_waiting_requests_are_bounded_and_cancelled_ones_make_way(t):
-    t.session.lost("cut", 0)
+    t.cut()
     waiting = [t.user(requests.Ping()) for _ in range(_calls.MOST_CALLS)]
-    with pytest.raises(ClientError, match="rate_limited"):
-        t.user(requests.Ping())
+    assert code_of(t.user(requests.Ping())) == "rate_limited"
     waiting[0].cancel()
     assert not t.user(requests.Ping()).done()
-
-
-def test_a_newer_hosts_ops_fields_and_codes_are_borne_with():
-    seats = [{"player": "p", "name": "n", "state": "dozing"}]
-    frame = [{"op": "novel"}, {"op": "error", "code": "novel", "message": "m", "more": 1}]
-    frame.append({"op": "seats", "room": "r", "seats": seats})
-    error, reseated = _codec.decode(json.dumps(frame).encode(), False)
-    assert (error.code, reseated.seats[0].state) == ("novel", "dozing")
-
-
-@pytest.mark.parametrize("frame", [b"", b"{}", b"[1]", b'[{"op": "event"}]', b'[{"op": []}]'])
-def test_a_frame_that_no_host_would_send_is_refused(frame):
-    with pytest.raises(ValueError, match="cannot be read"):
-        _codec.decode(frame, False)

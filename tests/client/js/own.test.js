@@ -1,0 +1,277 @@
+// What only the JavaScript client has: listeners, storage, hidden tabs, signals and JavaScript's own values.
+
+import assert from "node:assert/strict";
+import { beforeEach, test } from "node:test";
+
+import { connect, Room } from "../../../gateway/web/client/fkshard.js";
+import { settled, Stage } from "./stage.js";
+
+const seats = [{ player: "guest:me", name: "Me", state: "online" }];
+const joined = (more) => ({ op: "joined", room: "r", game: "g", options: {}, seat: 0, seats, seq: 0, acted: 0, ...more });
+const event = (seq) => ({ op: "event", room: "r", seq, kind: "tick", data: null });
+const ask = (id) => ({ op: "ask", room: "r", id, kind: "move", data: null, timeout: 30 });
+const welcome = (more) => ({ op: "welcome", player: "guest:me", token: "token", rooms: [], ...more });
+
+let stage;
+beforeEach(() => {
+  stage = new Stage();
+  delete globalThis.location;
+});
+
+const ops = () => stage.sent().map((request) => request.op);
+
+async function online(options, url = "ws://127.0.0.1") {
+  const connecting = connect(url, options);
+  await stage.open();
+  stage.sent();
+  await stage.host(welcome());
+  return connecting;
+}
+
+async function sit(client, ...frame) {
+  const entering = client.join("r");
+  await stage.host(joined({ ref: stage.sent()[0].ref }), ...frame);
+  return entering;
+}
+
+function storageWith(items = {}) {
+  return { items, getItem: (key) => items[key] ?? null, setItem: (key, value) => (items[key] = value) };
+}
+
+test("listeners added together get what came before them, then one change for each frame", async () => {
+  const room = await sit(await online(), event(1), ask(1));
+  const told = [];
+  room.on("event", ({ seq }) => told.push(seq));
+  const stop = room.on("ask", ({ choices, optional }) => told.push([choices, optional]));
+  room.on("change", (changed) => told.push(`${changed.asks.length} open`));
+  await settled();
+  stop();
+  await stage.host(event(2), event(3), ask(2));
+  assert.deepEqual(told, [1, [null, false], "1 open", 2, 3, "2 open"]);
+});
+
+test("for await gets every message beside the listeners, and goes on after a break", async () => {
+  const room = await sit(await online(), event(1), { op: "ended", room: "r", outcome: "finished", result: 0 });
+  const heard = [];
+  const read = [];
+  room.on("message", ({ op }) => heard.push(op));
+  await settled();
+  for await (const { op } of room) if (read.push(op)) break;
+  for await (const { op } of room) read.push(op);
+  assert.deepEqual([heard, read], Array(2).fill(["joined", "event", "ended"]));
+  assert.deepEqual([room.over, room.result], [true, 0]);
+});
+
+test("a listener that throws is reported, and harms neither the others nor the client", async (t) => {
+  const room = await sit(await online());
+  const [thrown, seqs, queue] = [[], [], queueMicrotask];
+  t.mock.method(globalThis, "queueMicrotask", (run) => queue(() => (async () => run())().catch((e) => thrown.push(e))));
+  room.on("event", ({ seq }) => assert.fail(`at ${seq}`));
+  room.on("event", ({ seq }) => seqs.push(seq));
+  await stage.host(event(1), event(2));
+  assert.deepEqual([thrown.map((error) => error.message), seqs], [["at 1", "at 2"], [1, 2]]);
+});
+
+test("the client tells of its rooms and of its end, and leaves no timer or listener behind", async () => {
+  const client = await online();
+  const told = [];
+  client.on("change", () => told.push(client.rooms.length));
+  client.on("close", ({ code }) => told.push(code));
+  const room = await sit(client);
+  room.on("change", () => told.push(client.failure?.code ?? "fine"));
+  await settled();
+  await stage.host({ op: "error", code: "replaced", message: "elsewhere" });
+  assert.deepEqual(told, [1, "fine", "replaced", "replaced", 1]);
+  await stage.signal("online");
+  assert.deepEqual([stage.timers, stage.sockets.length, stage.socket.closed], [0, 1, true]);
+});
+
+test("a storage brings back the token, and the watched rooms that still exist", async () => {
+  const storage = storageWith();
+  const first = await online({ storage });
+  for (const room of ["r", "gone"]) {
+    first.watch(room);
+    await stage.host(joined({ room, seat: null, ref: stage.sent()[0].ref }));
+  }
+  first.close();
+  const connecting = connect("ws://127.0.0.1", { storage });
+  await stage.open();
+  assert.equal(stage.sent()[0].token, "token");
+  await stage.host(welcome({ token: "fresh" }));
+  const [there, gone] = stage.sent();
+  assert.deepEqual([there.op, there.after], ["watch", 0]);
+  await stage.host(joined({ seat: null, ref: there.ref }), { op: "error", code: "unknown_room", ref: gone.ref });
+  const client = await connecting;
+  client.close();
+  assert.deepEqual(await Array.fromAsync(client, (room) => room instanceof Room && room.watching), [true]);
+  assert.deepEqual(JSON.parse(storage.items.fkshard), { player: "guest:me", token: "fresh", watching: ["r"] });
+});
+
+test("a stored token that is refused gives way to a new guest only if it was a guest's", async () => {
+  const refusal = { op: "error", code: "unauthorized", message: "expired" };
+  const kept = (player) => storageWith({ mine: JSON.stringify({ player, token: "old", watching: ["r"] }) });
+  const connecting = connect("ws://127.0.0.1", { storage: kept("guest:old"), storageKey: "mine" });
+  await stage.open();
+  await stage.host(refusal);
+  await stage.open();
+  assert.equal(stage.sent()[0].token, null);
+  await stage.host(welcome());
+  assert.deepEqual((await connecting).rooms, []);
+  for (const options of [{ storage: kept("ada") }, { storage: kept("guest:old"), token: "given" }]) {
+    const refused = assert.rejects(connect("ws://127.0.0.1", { ...options, storageKey: "mine" }), { code: "unauthorized" });
+    await stage.open();
+    await stage.host(refusal);
+    await refused;
+  }
+});
+
+test("a storage that is garbled or full does not stop the game", async () => {
+  for (const item of ["{", "null", '{"player": 1, "token": "t", "watching": []}']) {
+    const client = await online({ storage: { getItem: () => item, setItem: () => assert.fail("full") } });
+    assert.equal(client.connected, true);
+  }
+});
+
+for (const name of ["online", "visibilitychange", "pageshow"]) {
+  test(`${name} ends the pause between tries, and puts a connection to the test`, async () => {
+    const client = await online();
+    await stage.signal(name);
+    assert.deepEqual(ops(), ["ping"]);
+    await stage.wait();
+    assert.deepEqual([stage.now, client.connected, stage.sockets.length], [5, false, 1]);
+    await stage.signal(name);
+    assert.deepEqual([stage.now, stage.sockets.length], [5, 2]);
+  });
+}
+
+test("a try that hangs is replaced when the network is back, and after the timeout", async () => {
+  await online();
+  await stage.cut();
+  await stage.wait();
+  await stage.signal("visibilitychange");
+  await stage.signal("online");
+  await stage.wait();
+  assert.deepEqual([stage.sockets.map((socket) => socket.closed), Math.round(stage.now)], [[true, true, true], 30]);
+});
+
+test("a tab that slept on a ping waits for the reply before it blames the host, but only once", async () => {
+  const client = await online();
+  for (const reply of [[{ op: "pong" }], null]) {
+    await stage.wait();
+    assert.deepEqual(ops(), ["ping"]);
+    stage.setNow(stage.now + 60);
+    await stage.fire();
+    assert.equal(client.connected, true);
+    if (reply) await stage.host(...reply);
+  }
+  stage.setNow(stage.now + 60);
+  await stage.fire();
+  assert.equal(client.connected, false);
+});
+
+test("a tab that slept through giveUpAfter tries before it gives up", async () => {
+  const client = await online({ giveUpAfter: 10 });
+  for (let nap = 0; nap < 2; nap++) {
+    await stage.cut();
+    stage.setNow(stage.now + 60);
+    await stage.fire();
+    await stage.open();
+    await stage.host(welcome());
+    assert.equal(client.connected, true);
+  }
+});
+
+test("the time left counts down, and stands still in a pause", async () => {
+  const room = await sit(await online(), ask(1));
+  const left = (now) => (stage.setNow(now), room.timeLeft(room.asks[0]));
+  assert.equal(left(10), 20);
+  await stage.host({ op: "paused", room: "r" });
+  assert.equal(left(100), 20);
+  await stage.host({ op: "resumed", room: "r", now: 10 });
+  assert.deepEqual([left(105), left(200)], [15, 0]);
+});
+
+test("a signal ends the wait for a connection and for a call", async () => {
+  const stop = new AbortController();
+  const { signal } = stop;
+  const client = await online();
+  await stage.cut();
+  const waits = [client.listGames({ signal }), connect("ws://127.0.0.1", { signal })];
+  await settled();
+  stop.abort();
+  waits.push(client.ping({ signal }));
+  await Promise.all(waits.map((wait) => assert.rejects(wait, { name: "AbortError" })));
+  assert.equal(stage.socket.closed, true);
+  await stage.open();
+  await stage.host(welcome());
+  assert.deepEqual(ops(), ["hello"]);
+});
+
+test("what JSON would bend is refused by its place, and what is sent is a copy", async () => {
+  const room = await sit(await online(), ask(1));
+  const loop = [];
+  loop.push(loop);
+  const wrong = [undefined, Infinity, 2 ** 53, 1n, new Date(), new Set(), () => 1, Promise.resolve(), "\udc00", loop];
+  for (const value of wrong) {
+    const expected = { code: "invalid_answer", message: /^the answer at \.cards\[1\]/ };
+    await assert.rejects(room.answer(room.asks[0], { cards: [0, value] }), expected);
+  }
+  await stage.cut();
+  const value = JSON.parse('{"__proto__": ["🂡", 1e300]}');
+  room.answer(room.asks[0], Object.assign(value, { absent: undefined }));
+  value.late = true;
+  await stage.open();
+  await stage.host(welcome({ rooms: ["r"] }));
+  await stage.host(joined({ ref: stage.sent()[1].ref }), ask(1));
+  assert.equal(JSON.stringify(stage.sent()[0].value), '{"__proto__":["🂡",1e+300]}');
+});
+
+test("mistakes are named", async () => {
+  const client = await online();
+  const room = await sit(client, ask(1));
+  assert.throws(() => room.on("asks", () => {}), /no event "asks"; use lobby/);
+  assert.throws(() => client.on("close"), /must be a function/);
+  assert.throws(() => new Room(), /comes from a Client/);
+  await assert.rejects(room.answer({ ...room.asks[0] }, 1), /not a copy/);
+  await assert.rejects(client.create("g", {}, { bot: 1 }), /no option "bot"; use seats, bots/);
+  await assert.rejects(connect("ws://127.0.0.1", { keepalive: "5" }), /keepalive is 5; it must be a number/);
+  await assert.rejects(connect("ws://127.0.0.1", { storage: true }), /getItem and setItem/);
+  for (const url of ["tcp://127.0.0.1:7701", "localhost:7700", "/ws", undefined]) {
+    await assert.rejects(connect(url), { name: "TypeError", message: /write ws:\/\/HOST/ });
+  }
+});
+
+test("a URL may be HTTP, relative to the page, or found anew for each try", async () => {
+  globalThis.location = { href: "https://localhost/play/?room=1" };
+  for (const url of ["/", "/games/ws?a=1#b", new URL("http://127.0.0.1:7700")]) await online({}, url);
+  const found = ["ws://127.0.0.1:1", null, "ws://127.0.0.1:2"];
+  await online({}, async () => found.shift() ?? assert.fail("on the move"));
+  await stage.cut();
+  await stage.wait();
+  const expected = ["wss://localhost/ws", "wss://localhost/games/ws?a=1", "ws://127.0.0.1:7700/ws"];
+  assert.deepEqual(stage.sockets.map(({ url }) => url), [...expected, "ws://127.0.0.1:1/ws", "ws://127.0.0.1:2/ws"]);
+});
+
+test("a newer host's ops are ignored, and a frame that no host would send drops the connection", async () => {
+  const client = await online();
+  const refused = assert.rejects(client.listGames(), { code: "novel" });
+  const { ref } = stage.sent()[0];
+  await stage.host({ op: "novel", ref }, { op: "error", code: "novel", message: "m", more: 1, ref });
+  await refused;
+  for (const data of ["", "{}", "[1]", "[null]", new Blob()]) {
+    stage.socket.onmessage({ data });
+    assert.equal(client.connected, false);
+    await stage.open();
+    await stage.host(welcome());
+  }
+});
+
+test("a host that does not read is dropped, and the close code for too_large is final", async () => {
+  const client = await online();
+  stage.socket.bufferedAmount = 17 << 20;
+  const refused = assert.rejects(client.ping(), { code: "too_large" });
+  assert.equal(client.connected, false);
+  await stage.open();
+  await stage.cut(1009);
+  await refused;
+});

@@ -1,0 +1,20 @@
+"""The Python client's transcripts, played by the JavaScript client."""
+
+import contextlib
+
+import pytest
+
+from tests.client.bridge import Bridge
+from tests.client.test_session import *  # noqa: F403
+from tests.client.transcript import JavaScriptTranscript
+
+
+@pytest.fixture(scope="module")
+def bridge():
+    with contextlib.closing(Bridge()) as bridge:
+        yield bridge
+
+
+@pytest.fixture
+def t(bridge):
+    return JavaScriptTranscript(bridge)
