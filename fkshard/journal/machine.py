@@ -43,7 +43,7 @@ class Machine:
     """One run of a game's function: from an origin to the next checkpoint, or to the end."""
 
     __slots__ = (
-        *("core", "stage", "steps", "outcome", "result", "error", "cause", "restarts"),
+        *("core", "stage", "steps", "outcome", "result", "error", "cause", "exception", "restarts"),
         *("size", "action_bytes"),
         *("_origin", "_main", "_at_start"),
     )
@@ -58,6 +58,7 @@ class Machine:
         self.error: str | None = None
         self.cause: str | None = None
         """`error` is a traceback, and this is its gist."""
+        self.exception: BaseException | None = None
         self.size = 0
         """Of the records since the origin, in bytes. Whoever encodes or decodes them adds to it."""
         self.action_bytes: dict[int, int] = {}
@@ -158,13 +159,13 @@ class Machine:
         origin, self._origin, self.stage = self._origin, None, PLAYING
         try:
             self._main = self.core.tasks.spawn_lasting(self.core.game.rules(Room(self.core, origin)))  # type: ignore[arg-type]
-        except Exception as error:  # the options' own code has failed
+        except BaseException as error:  # the options' own code has failed
             self._fail(error)
 
     def _finish(self, result: Any) -> None:
         try:
             self.result = values.snapshot(result, "the game's result")[1]
-        except Exception as error:
+        except BaseException as error:
             error.add_note(f"returned by {_whereabouts(self.core.game.rules)}")
             self._fail(error)
         else:
@@ -200,7 +201,7 @@ class Machine:
             self._fail(error)
 
     def _fail(self, error: BaseException) -> None:
-        self.cause = summary(error)
+        self.cause, self.exception = summary(error), error
         if self.cause == "RuntimeError: no running event loop":
             error.add_note(FOREIGN_AWAIT)
         self.result, self.error = None, authors_traceback(error)

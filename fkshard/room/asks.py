@@ -58,7 +58,7 @@ class OpenAsk(Wait, kw_only=False):
     first: bool
     opened_at: float
     deadline: float
-    attended: bool
+    attended: bool = True
     """Its player has been online all along and no bot has tried it, so nothing is due before its deadline."""
     round: Round | None = None
     answer: Any = None
@@ -138,6 +138,13 @@ class OpenAsk(Wait, kw_only=False):
             chair.mail.append(Closed(core.id, self.id, why))
 
 
+def require_sound(kind: str, convert_to: Any, check: Check | None, timeout: Any) -> None:
+    """Raise what `draft` would, so that a mistake shows even while no seat is asked."""
+    require_usable(convert_to, check)
+    plain_kind(kind)
+    seconds_or_none(timeout, "timeout")
+
+
 def draft(
     chair: Chair,
     kind: str,
@@ -165,7 +172,7 @@ def draft(
     now = chair.core.now
     return OpenAsk(
         chair, chair.saved.asked + 1, kind, data, choices, objects, packed, convert_to, check, default,
-        timeout, first, now, inf if timeout is None else now + timeout, chair.online,
+        timeout, first, now, inf if timeout is None else now + timeout,
     )  # fmt: skip
 
 
@@ -197,6 +204,8 @@ def post(ask: OpenAsk) -> None:
         raise RuntimeError(_TOO_MANY)
     core.put((ASK, chair.index, ask.kind, ask.timeout, ask.first, ask.packed), len(ask.packed))
     chair.saved.asked = ask.id
+    if not chair.online:
+        ask.attended = False
     core.new_asks.append(ask)
     core.asks[chair.index, ask.id] = ask
 

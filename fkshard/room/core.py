@@ -48,31 +48,10 @@ class OpenCall:
 
 class Core:
     __slots__ = (
-        *(
-            "id",
-            "game",
-            "seed",
-            "options",
-            "now",
-            "seats",
-            "chairs",
-            "public",
-            "tasks",
-            "outputs",
-            "output_bytes",
-        ),
+        *("id", "game", "seed", "options", "now", "seats", "chairs", "public", "public_mail", "tasks"),
+        *("outputs", "output_bytes", "sent", "new_asks", "reseated", "eventful"),
         *("asks", "actions", "sleeps", "sleep_order", "slept", "calls", "called", "view", "replaying"),
-        *(
-            "deserted_since",
-            "checkpoint",
-            "sent",
-            "new_asks",
-            "reseated",
-            "eventful",
-            "public_mail",
-            "_random",
-            "_layer",
-        ),
+        *("deserted_since", "checkpoint", "_random", "_layer"),
     )
 
     def __init__(self, id: str, game: Game, origin: Origin, pool: Pool) -> None:
@@ -95,7 +74,7 @@ class Core:
         """They are sent as it ends, so that a client has the view by the time it is asked."""
         self.reseated = False
         self.eventful = False
-        """It did more than send events and asks: it slept, called out, or changed a seat or the view."""
+        """It was more than an answer that led to events and asks, so the host must look at the room anew."""
 
         self.asks: dict[tuple[int, int], OpenAsk] = {}
         self.actions = Actions(self, origin.actions)
@@ -173,7 +152,7 @@ class Core:
             mail.append(Error("invalid_action", why, self.id))
 
     def before_wait(self) -> None:
-        """Every awaitable call starts here.
+        """For an awaitable call that may wait without putting anything out.
 
         In a room that is being closed the call still suspends: if it raised at once, a retry loop
         around a bare `except` would spin, and hang the shard.

@@ -39,7 +39,8 @@ def authors_traceback(error: BaseException) -> str:
     while pending:
         part = pending.pop()
         frames = [frame for frame in part.stack if is_authors(frame.filename)]
-        part.stack = traceback.StackSummary.from_list(frames or part.stack)
+        names_its_line = part is report and isinstance(error, SyntaxError)
+        part.stack = traceback.StackSummary.from_list(frames if frames or names_its_line else part.stack)
         pending += [cause for cause in (part.__cause__, part.__context__) if cause is not None]
         pending += part.exceptions or ()
     text = "".join(report.format())

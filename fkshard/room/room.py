@@ -118,9 +118,11 @@ class Room:
         timeout: float | None = 30,
     ) -> dict[Seat, Any]:
         """Ask all of `seats` at once. `data`, `choices` and `default` may be functions of the seat."""
+        asks.require_sound(kind, type, check, timeout)
+        parts = self._parts(seats, data, choices, default)
         each = [
             asks.draft(chair, kind, data, choices, type, check, default, timeout, False)
-            for chair, data, choices, default in self._parts(seats, data, choices, default)
+            for chair, data, choices, default in parts
         ]
         await asks.run(self._core, each)
         return {ask.chair.seat: ask.answer for ask in each}
@@ -138,9 +140,11 @@ class Room:
         timeout: float | None = 30,
     ) -> tuple[Seat, Any] | None:
         """The first answer that is not `None`, with its seat. `None` if all decline or time runs out."""
+        asks.require_sound(kind, type, check, timeout)
+        parts = self._parts(seats, data, choices, default)
         each = [
             asks.draft(chair, kind, data, choices, type, check, default, timeout, True)
-            for chair, data, choices, default in self._parts(seats, data, choices, default)
+            for chair, data, choices, default in parts
         ]
         return (await asks.run(self._core, each)).winner
 

@@ -16,7 +16,7 @@ class Seat(int):
 
     @property
     def index(self) -> int:
-        return self._chair.index
+        return int(self)
 
     @property
     def player(self) -> str | None:

@@ -130,7 +130,7 @@ class HostedRoom(Runnable):
         if problem is None and live.routine and not inbox and not live.audience.news:
             shard.hand_in(link.RoomOutput(self.epoch, True, live.records, live.audience.take_frames()))
             live.records = ()
-            if self.alarm is None:
+            if self.alarm is None or self.alarm[0] > self._due:  # either may be early, but never late
                 self._schedule()
         else:
             self._taken = True

@@ -90,12 +90,15 @@ def _missed(room: str, tail: Tail, seat: int | None, after: int) -> list[Event]:
     """Counts back from the latest: a number that none of the seat's own events has is a public one's."""
     own = Stream() if seat is None else tail.seats[seat].stream
     own_events, public_events = _read_events(_as_list(own)), _read_events(_as_list(tail.public))
-    missed = []
+    missed, room_left = [], BYTES_KEPT
     for seq in range(tail.seq(seat), max(after, own.forgotten), -1):
         source = own_events if own_events and own_events[-1][0] == seq else public_events
         if not source:
             break
         _, kind, data = source.pop()
+        room_left -= len(data)
+        if room_left < 0:
+            break
         missed.append(Event(room, seq, kind, values.unpack(data)))
     return missed[::-1]
 
@@ -116,7 +119,9 @@ class Rations:
         if size <= self.FREE or after >= tail.seq(seat):
             return
         if self._until.get(who, now) > now:
-            raise Refusal("rate_limited", "this connection has just been sent a large backlog; wait a moment")
+            raise Refusal(
+                "rate_limited", "this connection has just read the room's large backlog; wait a moment"
+            )
         self._until = {other: until for other, until in self._until.items() if until > now}
         self._until[who] = now + size / self.BYTES_A_SECOND
 

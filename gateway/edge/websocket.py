@@ -193,9 +193,7 @@ class WebSocket(asyncio.Protocol):
         self._id = self._connections.add(self)
         if self._transport.get_extra_info("sslcontext") is None:
             self._plain = True
-            self._transport.set_write_buffer_limits(
-                0
-            )  # so that `pause_writing` comes with the first unsent byte
+            self._transport.set_write_buffer_limits(0)  # `pause_writing` comes with the first unsent byte
             if not self._backed_up:
                 self._connections.clear[self._id] = self._socket
         return bytes(head[end:])

@@ -59,7 +59,7 @@ def read_chain(db: apsw.Connection, key: int, head: Callable[[int], Head]) -> li
 
 
 class Journals:
-    """What a transaction appends counts only from `committed` on."""
+    """A transaction calls `append` once at most, and then `committed` or `rolled_back`, which undoes it."""
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db

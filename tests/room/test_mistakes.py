@@ -221,3 +221,28 @@ def test_options_are_a_dataclass_if_declared_and_a_dict_otherwise():
 def test_bad_options_are_refused_with_the_cause(given, words):
     with pytest.raises(BadOptions, match=words):
         check_options(with_options, given)
+
+
+def test_a_mistake_in_an_ask_to_no_seats_is_named_all_the_same():
+    @game(seats=1)
+    async def lonely(room):
+        await room.ask_all([], "move", timeout="soon")
+
+    assert "timeout is 'soon'" in Table(lonely).error
+
+
+def test_options_that_exit_as_the_room_starts_end_that_room():
+    built = []
+
+    @dataclasses.dataclass
+    class Options:
+        def __post_init__(self):
+            built.append(self)
+            if len(built) > 1:
+                raise SystemExit(3)
+
+    @game(seats=1, options=Options)
+    async def doomed(room):
+        pass
+
+    assert "SystemExit: 3" in Table(doomed).error

@@ -78,3 +78,11 @@ def test_the_latest_answers_are_kept_and_no_more(size):
         with pytest.raises(Refusal):
             backlog.require_repeat(seat, oldest - 1, [oldest - 1, "x" * size])
     assert seat.answers.count <= (backlog.ANSWERS_KEPT if size else 4 * backlog.ANSWERS_KEPT)
+
+
+def test_a_seats_own_events_and_the_public_ones_share_the_byte_limit_of_a_catch_up():
+    tail = Tail({}, 0, [seat := SavedSeat("p", "P")], Stream())
+    for seq in range(1, 11, 2):
+        backlog.remember_public(tail.public, "all", [seq, "x" * (1 << 20)])
+        backlog.remember_own(seat, tail.public, "own", [seq + 1, "x" * (1 << 20)])
+    assert catch_up(tail, 0, seat=0) == (True, [6, 7, 8, 9, 10])
