@@ -40,7 +40,6 @@ class Downloads:
     def close(self) -> None:
         for download in list(self.open):
             download.abort()
-        self._disk.shutdown(wait=False, cancel_futures=True)
 
     async def in_turn(self, job: Callable[..., T], *arguments: object) -> T:
         def timed() -> T:

@@ -51,6 +51,8 @@ function signIn(reason) {
     h("p.muted", null, `The host said: ${reason}`),
     form("form.stack", () => visitor.reconnect({ token: token.value.trim() }),
       labelled("Token", token),
-      h("div.row", null, h("button.primary", null, "Sign in"), button("Try as a guest", () => visitor.reconnect({ anew: true })))),
+      h("div.row", null,
+        h("button.primary", null, "Sign in"),
+        !reason.includes("no guests") && button("Try as a guest", () => visitor.reconnect({ anew: true })))),
   ];
 }

@@ -8,13 +8,16 @@ const MOST_LINES = 300;
 
 export class Feed {
   #room;
+  #narrate;
   #lines = h("div.lines", { role: "log", "aria-label": "Events and chat", tabindex: 0 });
   #text = h("input", { "aria-label": "Chat", placeholder: "Say something", maxlength: 2000, autocomplete: "off" });
   #chat;
   #atEnd = true;
 
-  constructor(room) {
+  /** `narrate`, if there is one, puts an event into words. */
+  constructor(room, narrate) {
     this.#room = room;
+    this.#narrate = narrate;
     this.#chat = form("form.entry", () => this.#say(), this.#text, h("button", null, "Say"));
     this.element = h("section.panel.feed", null, h("h2", null, "Events and chat"), this.#lines, this.#chat);
     const lines = this.#lines;
@@ -38,17 +41,18 @@ export class Feed {
     if (message.op === "rewound") {
       fill(this.#lines, [...this.#lines.children].filter((line) => !(Number(line.dataset.seq) > message.seq)));
     }
-    const line = lineFor(message);
+    const line = lineFor(message, this.#narrate);
     if (line) this.#lines.append(line);
     if (this.#lines.children.length > MOST_LINES) this.#lines.firstChild.remove();
   }
 }
 
-function lineFor(message) {
+function lineFor(message, narrate) {
   const aside = (text) => h("p.muted", null, text);
   switch (message.op) {
     case "event":
-      return h("p.event", { "data-seq": message.seq }, h("b", null, message.kind), message.data !== null && [" ", inWords(message.data)]);
+      return h("p.event", { "data-seq": message.seq },
+        narrate?.(message) ?? [h("b", null, message.kind), message.data !== null && [" ", inWords(message.data)]]);
     case "chat":
       return h("p.chat", null, h("b", null, h("bdi", null, message.name), ":"), " ", h("bdi", null, message.text));
     case "notice":

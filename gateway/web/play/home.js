@@ -54,7 +54,12 @@ export function homeScreen(signal) {
 function gameCard(game) {
   const [fewest, most] = [game.seats[0], game.seats.at(-1)];
   const sizes = most === 1 ? "1 player" : fewest === most ? `${most} players` : `${fewest}–${most} players`;
-  const alone = (seats) => () => create(game.name, null, { seats, bots: seats - 1, private: true });
+  // Options with no default have to be asked for.
+  const orAsk = (start) => () => start().catch((error) => {
+    if (error.code !== "bad_options") throw error;
+    openCreateDialog(game);
+  });
+  const alone = (seats) => orAsk(() => create(game.name, null, { seats, bots: seats - 1, private: true }));
   const withBots = game.bots && most > 1;
   return h("article.panel.game", { "aria-label": game.name },
     h("div.row.spread", null, h("h2", null, game.name), h("span.tag", null, sizes)),
@@ -62,7 +67,7 @@ function gameCard(game) {
     h("div.row", null,
       withBots && button("Play with bots", alone(most), ".primary"),
       !withBots && fewest === 1 && button("Play", alone(1), ".primary"),
-      most > 1 && button("Queue", () => queue(game.name)),
+      most > 1 && button("Queue", orAsk(() => queue(game.name))),
       button("Create…", () => openCreateDialog(game))));
 }
 

@@ -8,7 +8,7 @@ import { Feed } from "./feed.js";
 import { inviteField, lobby } from "./lobby.js";
 import { seatList } from "./seats.js";
 
-/** The games that have a front end of their own. Each makes `{ element, draw }` from a room. */
+/** The games that have a front end of their own. Each makes `{ element, draw, narrate? }` from a room. */
 const TABLES = new Map([["doudizhu", cardTable]]);
 const ENDINGS = {
   finished: "The game is over.",
@@ -43,7 +43,7 @@ export class Place {
     this.#room = room;
     this.#board = new Board(room);
     this.#table = TABLES.get(room.game)?.(room, { onProblem: toast, onAgain: () => this.context.playAgain() });
-    this.#feed = new Feed(room);
+    this.#feed = new Feed(room, this.#table?.narrate);
     room.on("change", () => this.context.changed());
     room.on("refused", ({ message }) => toast(message));
     const invite = h("details.invite", null, h("summary", null, "Link to this room"), inviteField(room));

@@ -64,7 +64,10 @@ class Player {
     this.failure = null;
     client.on("change", changed);
     client.on("close", (error) => {
-      if (this.client === client) this.failure = error;
+      if (this.client !== client) return;
+      // A host with a fresh data folder knows no old guest, and a new connection makes a new one.
+      if (error.code === "unauthorized" && client.player.startsWith("guest:")) this.reconnect();
+      else this.failure = error;
       changed();
     });
     if (this.#number === 1) {

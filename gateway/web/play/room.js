@@ -28,8 +28,9 @@ export function roomScreen(id, signal) {
     playAgain: () => playAgain(current, rooms.length),
     takeAnotherSeat: () => takeAnotherSeat(id).then(load),
     async leave() {
-      await current.leave();
-      rooms = rooms.filter((room) => room !== current);
+      const leaving = current.started ? [current] : rooms;
+      await Promise.all(leaving.map((room) => room.leave()));
+      rooms = rooms.filter((room) => !leaving.includes(room));
       if (rooms.length === 0 && !signal.aborted) location.hash = "";
       else draw();
     },
@@ -49,7 +50,7 @@ export function roomScreen(id, signal) {
       draw();
     } catch (error) {
       if (!(error instanceof ClientError)) throw error;
-      if (mine === loads) refresh(screen, error.code, () => deadEnd(error));
+      if (mine === loads && error.code !== "closed") refresh(screen, error.code, () => deadEnd(error));
     }
   }
 

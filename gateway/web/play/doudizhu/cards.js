@@ -18,7 +18,7 @@ export function face(card, tag = "span") {
   const look = rank === "R" || "♥♦".includes(suit) ? ".red" : "";
   if (isJoker(card)) return h(`${tag}.card.joker${look}`, null, h("span.index", null, "JOKER"), h("span.pip", null, "★"));
   return h(`${tag}.card${look}`, null,
-    h("span.index", null, h("b", null, rank === "T" ? "10" : rank), suit + AS_TEXT),
+    h("span.index", null, rank === "T" ? h("b.ten", null, "10") : h("b", null, rank), suit + AS_TEXT),
     h("span.pip", null, suit + AS_TEXT));
 }
 

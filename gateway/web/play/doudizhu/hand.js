@@ -30,6 +30,7 @@ export class Hand {
     this.#buttons = new Map(ordered.map((card) => [card, this.#button(card)]));
     fill(this.element, [...this.#buttons.values()]);
     this.element.style.setProperty("--count", ordered.length);
+    this.element.style.setProperty("--per-row", ordered.length > 10 ? Math.ceil(ordered.length / 2) : ordered.length);
     this.#makeTabStop(this.element.firstChild);
     if (hadFocus) this.focus();
     this.#mark(ordered.filter((card) => this.picked.has(card)));

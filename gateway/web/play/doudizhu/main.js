@@ -9,6 +9,7 @@ function show(client, room) {
   const table = cardTable(room, { onProblem: say, onAgain: () => deal(client) });
   document.querySelector("main").replaceChildren(table.element);
   room.on("change", table.draw);
+  room.on("event", (event) => document.querySelector("[role=log]").append(table.narrate(event), " "));
 }
 
 async function deal(client) {

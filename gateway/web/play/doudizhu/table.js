@@ -1,10 +1,11 @@
 // Dou Dizhu's card table. It needs only a `Room` of the JavaScript client, so it can be copied into any page.
 
 import { focusIsFree, h, refresh } from "../dom.js";
-import { back, nameOf, spread } from "./cards.js";
+import { back, spread } from "./cards.js";
 import { score } from "./score.js";
 import { story } from "./story.js";
 import { Turn } from "./turn.js";
+import { namesAt, narrate } from "./words.js";
 
 /** From our own seat, in the order of play. */
 const SIDES = ["near", "right", "left"];
@@ -12,7 +13,7 @@ const STATES = { offline: "offline", autoplay: "autoplay", left: "has left" };
 
 /**
  * Call `draw` on each "change" of the room. `onAgain` starts another deal, and `onProblem` shows the text
- * of a refusal.
+ * of a refusal. `narrate` puts an event into words, for a log that screen readers follow.
  */
 export function cardTable(room, { onAgain, onProblem }) {
   const attempt = (promise) => promise.catch((error) => onProblem(error.message));
@@ -20,32 +21,27 @@ export function cardTable(room, { onAgain, onProblem }) {
   const sides = SIDES.map((side) => ({ who: h(`div.who.${side}`), laid: h(`div.laid.${side}`) }));
   const kittyBox = h("div.kitty", { role: "group", title: "The landlord's cards" });
   const [stake, backs, ending] = [h("div.stake"), h("div.backs"), h("div.ending")];
-  const spoken = h("div.spoken", { role: "log" });
   const element = h("section.card-table", { "aria-label": "Card table" },
     h("div.felt", null,
       h("div.middle", null, kittyBox, stake),
       [2, 1, 0].map((side) => [sides[side].who, sides[side].laid]),
       turn.element, turn.hand.element, backs,
       h("p.keys", null, "Keys: a rank picks a card · H hint · P pass · Enter play · Esc clear"),
-      ending, spoken));
+      ending));
 
   let events = [];
-  let history = 0;
-  room.on("joined", ({ seq }) => (history = seq));
   room.on("rewound", ({ seq }) => (events = events.filter((event) => event.seq <= seq)));
-  room.on("event", (event) => {
-    events.push(event);
-    if (event.seq > history) spoken.append(h("p", null, narrate(event, room.seats)));
-  });
+  room.on("event", (event) => events.push(event));
 
   function draw() {
     const { view } = room;
     if (view === null) return;
     const { kitty, moves, hand } = story(events, view, turn.spent);
+    const names = namesAt(room);
     sides.forEach(({ who, laid }, side) => {
       const seat = ((room.seat ?? 0) + side) % 3;
       const toMove = view.turn === seat && !room.over;
-      const player = { ...room.seats[seat], cards: view.counts[seat], role: roleOf(seat, view) };
+      const player = { name: names[seat], state: room.seats[seat].state, cards: view.counts[seat], role: roleOf(seat, view) };
       refresh(who, player, () => plate(player));
       who.classList.toggle("to-move", toMove);
       const move = toMove ? null : moves[seat];
@@ -59,7 +55,7 @@ export function cardTable(room, { onAgain, onProblem }) {
     element.classList.toggle("watched", room.watching);
     turn.hand.hold(hand);
     turn.draw();
-    refresh(ending, room.result, () => room.result && score(room, () => attempt(onAgain())));
+    refresh(ending, room.result, () => room.result && score(room, names, () => attempt(onAgain())));
     if (room.result && (focusIsFree() || turn.hand.element.contains(document.activeElement))) {
       ending.firstChild.focus({ preventScroll: true });
     }
@@ -69,11 +65,12 @@ export function cardTable(room, { onAgain, onProblem }) {
   function onKey(event) {
     if (!element.isConnected || element.hidden || room.over) return removeEventListener("keydown", onKey);
     const { target, key } = event;
-    const ours = target === document.body || turn.hand.element.contains(target) || (element.contains(target) && key !== "Enter");
-    if (ours && !event.ctrlKey && !event.metaKey && !event.altKey && turn.press(key)) event.preventDefault();
+    if (event.ctrlKey || event.metaKey || event.altKey || target.closest("input, select, textarea")) return;
+    const pressesAButton = key === "Enter" && target !== document.body && !turn.hand.element.contains(target);
+    if (!pressesAButton && turn.press(key)) event.preventDefault();
   }
 
-  return { element, draw };
+  return { element, draw, narrate: (event) => narrate(event, namesAt(room)) };
 }
 
 function roleOf(seat, { landlord }) {
@@ -90,14 +87,4 @@ function plate({ name, state, cards, role }) {
 
 function played({ words, cards }) {
   return cards ? [spread(cards), h("span.kind", null, words)] : h("span.said", null, words);
-}
-
-function narrate({ kind, data }, seats) {
-  const name = seats[data?.seat]?.name;
-  const named = (letters) => [...letters].map(nameOf).join(", ");
-  if (kind === "deal") return `You are dealt ${named(data.hand)}.`;
-  if (kind === "redeal") return "Nobody bid, so the cards are dealt again.";
-  if (kind === "bid") return data.bid === "pass" ? `${name} does not bid.` : `${name} bids ${data.bid}.`;
-  if (kind === "landlord") return `${name} is the landlord, and takes ${named(data.cards)}.`;
-  return data.play === "pass" ? `${name} passes.` : `${name} plays a ${data.kind}: ${named(data.play)}.`;
 }

@@ -5,6 +5,7 @@ import { focusIsFree, h, refresh } from "../dom.js";
 import { lettersOf, nameOf, RANKS } from "./cards.js";
 import { Hand } from "./hand.js";
 import { hints } from "./hints.js";
+import { namesAt } from "./words.js";
 
 export class Turn {
   hand = new Hand(() => this.draw());
@@ -75,7 +76,7 @@ export class Turn {
     const [room, ask] = [this.#room, this.#ask];
     if (room.over) return "";
     if (room.seats[room.seat]?.state === "autoplay") return "The bot is playing for you.";
-    if (!ask) return `Waiting for ${room.seats[room.view.turn]?.name ?? "the deal"}…`;
+    if (!ask) return `Waiting for ${namesAt(room)[room.view.turn] ?? "the deal"}…`;
     if (ask.kind === "bid") return "Your bid. The highest bidder is the landlord.";
     if (this.#hints.length === 0) return "Nothing in your hand beats that.";
     const letters = lettersOf(this.hand.picked);
