@@ -34,6 +34,8 @@ async def _reload(driver: Driver, saved: list[Path]) -> None:
         result = await driver.rollout(None, _FOR_EVER, True)
     if result:
         await _make_room(driver)
+        running = driver.gateway.router.directory.rooms
+        result.held_rooms = [held for held in result.held_rooms if held.room in running]
     if not driver.gateway.commands.stopping:
         _tell(result, saved)
 
@@ -73,7 +75,7 @@ async def _make_room(driver: Driver) -> None:
         except Declined:  # it has just ended by itself, or will as soon as it answers
             continue
         log.warning(
-            "ended room %s: --reload keeps %d shards for games on older code, and its was the oldest. "
+            "ended room %s: --reload keeps %d shards for games on older code, and this was the oldest. "
             "Start a new game to play the code as it is now",
             *(id, kept),
         )

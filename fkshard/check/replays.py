@@ -13,6 +13,7 @@ from .bench import Bench
 from .shapes import Difference, PlayedRoom
 from .taps import Noted, Trace
 
+STUCK = "the replay does not get through it"
 _GIST = re.compile(r", (the game now |the output is not ).*")
 
 
@@ -44,7 +45,7 @@ class Rerun:
         tripped = self._bench.guarded(1, self._all_journals)
         if tripped is not None:
             step = 0 if self.machine is None else self.machine.steps - 1
-            return Difference(self._room.id, step, f"the replay does not get through it\n{tripped}")
+            return Difference(self._room.id, step, f"{STUCK}\n{tripped}")
         return self._difference
 
     def _all_journals(self) -> None:

@@ -15,7 +15,7 @@ from . import heap, lines, moves, sets, shapes, tallies, taps
 from .bench import Bench, give_up_after
 from .causes import Evidence
 from .play import Play
-from .replays import Rerun, played_steps, trace_file
+from .replays import STUCK, Rerun, played_steps, trace_file
 from .shapes import Cause, Difference, Held, Plan, Played, Replayed, Stopped
 from .sources import Sources
 from .state import SharedState
@@ -117,7 +117,7 @@ def _replay_rooms(
         if so_far.processes and count >= len(played.tallies) and thread_time() > until:
             break
         known = found.get(room.game)
-        if known is not None and (known.played is None or so_far.processes):
+        if known is not None and (known.reason.startswith(STUCK) or so_far.processes):
             continue
         heap.shuffle(random, 4)
         every_step = (number + so_far.processes) % 2 == 1

@@ -85,6 +85,7 @@ def test_a_broken_or_missing_file_is_shown_and_games_go_on_until_a_good_save(mak
     (author.folder / "echo.py").write_text("\n\nasync def echo(room:\n")
     until(lambda: "not reloaded: SyntaxError" in host.log)
     assert f'{author.folder / "echo.py"}", line 3' in host.log
+    assert "loader.py" not in host.log
     (author.folder / "echo.py").unlink()
     until(lambda: "not reloaded: there is no file" in host.log)
     assert author.hear(room) == author.hear() == ["first", "w", 0]
@@ -115,4 +116,5 @@ def test_games_left_open_on_older_code_never_stop_a_reload(make_host):
         assert author.player.take("ended", room=room)["outcome"] == "aborted"
         assert f"ended room {room}: --reload keeps 7 shards" in author.host.log
     assert [author.hear(room)[0] for room in rooms[3:]] == [f"edition {number}" for number in range(3, 10)]
+    assert author.host.log.endswith("stay on older code: 7\n")
     assert "not reloaded" not in author.host.log

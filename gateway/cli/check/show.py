@@ -44,7 +44,7 @@ def _game(game: GameReport, processes: int, calls_ran: bool) -> Iterator[str]:
     if game.error is not None:
         yield _indented(f"FAILED: a room ended with an error.\n{game.error}")
     if game.verdict == "passed":
-        yield f"  Passed: they replayed the same in {processes} fresh processes."
+        yield f"  Passed: no replay differed, in {processes} fresh processes."
     elif game.verdict == "unproven":
         yield "  NOT CHECKED: no ask could be answered, so these games prove nothing."
 

@@ -51,9 +51,9 @@ from $name import GOAL, $function
 
 class Rules(unittest.TestCase):
     def test_a_player_who_holds_keeps_the_pot(self):
-        table = Table($function, bots=1, seed=0)
+        table = Table($function, bots=1, seed=1)
         me = table.seats[0]
-        self.assertEqual(me.ask.choices, ["roll", "hold"])
+        self.assertEqual(me.next_ask().choices, ["roll", "hold"])
         me.answer("roll")
         pot = me.view["pot"]
         self.assertGreater(pot, 0)  # a seed always rolls the same dice
@@ -61,7 +61,7 @@ class Rules(unittest.TestCase):
         self.assertEqual(me.view["scores"][0], pot)
 
     def test_a_slow_player_loses_the_turn(self):
-        table = Table($function, bots=1, seed=0)
+        table = Table($function, bots=1, seed=1)
         table.wait(60)
         self.assertEqual(table.seats[0].view["turn"], 1)
 
