@@ -249,7 +249,7 @@ async def test_an_ask_that_closed_while_the_player_was_away_is_closed(connect, h
         room = await away.create("race")
         other = await present.join(room.id)
         ask = await until(room, Ask)
-        assert ask.optional and 500 < room.time_left(ask) <= 600 and other.view == {"seat": 1}
+        assert ask.optional and 500 < room.time_left(ask) <= 600 and room.view == {"seat": 0}
         relay.barred = True
         relay.cut()
         await other.answer(await until(other, Ask), 0)

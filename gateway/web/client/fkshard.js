@@ -748,7 +748,7 @@ class Session {
   tick(now) {
     this.#now = now;
     if (now >= this.replyDue) {
-      this.lost(`the host did not answer for ${Number((now - this.#spokeAt).toFixed(1))} s`, now);
+      this.lost(`the host did not answer for ${Number((now - this.#heardAt).toFixed(1))} s`, now);
     } else if (this.phase === Phase.ONLINE) {
       this.calls.retry(now);
       if (now >= this.#checkDue()) this.probe(now, this.#keepalive);
@@ -1212,9 +1212,20 @@ class Keepsake {
 // What the user holds. Both are frozen, which also keeps reactive frameworks from wrapping them in a Proxy,
 // through which private fields cannot be read.
 
+/** Node's `console.log` shows no getters, and would print an empty object. */
+function printWith(kind, ...names) {
+  kind.prototype[Symbol.for("nodejs.util.inspect.custom")] = function () {
+    return Object.fromEntries(names.map((name) => [name, this[name]]));
+  };
+}
+
 export class Room {
   #place;
   #driver;
+
+  static {
+    printWith(this, "id", "game", "started", "seat", "seats", "view", "asks", "outcome", "result");
+  }
 
   constructor(place, driver) {
     if (!(place instanceof Place)) throw new TypeError("a Room comes from a Client's create, queue, join or watch");
@@ -1331,6 +1342,10 @@ export class Client {
   #session;
   #feed;
   #keepsake;
+
+  static {
+    printWith(this, "player", "connected", "rooms");
+  }
 
   constructor(driver, feed, keepsake) {
     if (!(driver instanceof Driver)) throw new TypeError("a Client comes from `await connect(url)`");

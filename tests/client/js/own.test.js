@@ -2,12 +2,13 @@
 
 import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
+import { inspect } from "node:util";
 
 import { connect, Room } from "../../../gateway/web/client/fkshard.js";
 import { settled, Stage } from "./stage.js";
 
 const seats = [{ player: "guest:me", name: "Me", state: "online" }];
-const joined = (more) => ({ op: "joined", room: "r", game: "g", options: {}, seat: 0, seats, seq: 0, acted: 0, ...more });
+const joined = (more) => ({ op: "joined", room: "r", game: "g", seat: 0, seats, seq: 0, acted: 0, ...more });
 const event = (seq) => ({ op: "event", room: "r", seq, kind: "tick", data: null });
 const ask = (id) => ({ op: "ask", room: "r", id, kind: "move", data: null, timeout: 30 });
 const welcome = (more) => ({ op: "welcome", player: "guest:me", token: "token", rooms: [], ...more });
@@ -118,7 +119,8 @@ test("a stored token that is refused gives way to a new guest only if it was a g
   await stage.host(welcome());
   assert.deepEqual((await connecting).rooms, []);
   for (const options of [{ storage: kept("ada") }, { storage: kept("guest:old"), token: "given" }]) {
-    const refused = assert.rejects(connect("ws://127.0.0.1", { ...options, storageKey: "mine" }), { code: "unauthorized" });
+    const signingIn = connect("ws://127.0.0.1", { ...options, storageKey: "mine" });
+    const refused = assert.rejects(signingIn, { code: "unauthorized" });
     await stage.open();
     await stage.host(refusal);
     await refused;
@@ -224,6 +226,13 @@ test("what JSON would bend is refused by its place, and what is sent is a copy",
   await stage.host(welcome({ rooms: ["r"] }));
   await stage.host(joined({ ref: stage.sent()[1].ref }), ask(1));
   assert.equal(JSON.stringify(stage.sent()[0].value), '{"__proto__":["🂡",1e+300]}');
+});
+
+test("printing a client shows its rooms, and not its token", async () => {
+  const client = await online();
+  await sit(client);
+  assert.match(inspect(client), /player: 'guest:me'.*id: 'r'/s);
+  assert.doesNotMatch(inspect(client), /token/);
 });
 
 test("mistakes are named", async () => {
