@@ -7,6 +7,7 @@ import typer
 
 from . import operate, serve
 from .check import check
+from .console import console
 from .load import load
 from .new import new
 from .play import play
@@ -37,5 +38,5 @@ app.command()(check)
 app.command()(serve.serve)
 app.command()(play)
 app.command()(load)
-for command in operate.COMMANDS:
+for command in (console, *operate.COMMANDS):
     app.command(rich_help_panel="Operating a running host")(command)

@@ -1,1 +1,1 @@
-"""The admin port: the operator's API, health checks and metrics."""
+"""The admin port: the operator's API and console, health checks and metrics."""

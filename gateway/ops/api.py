@@ -1,26 +1,20 @@
-"""The admin port: open health checks and metrics, and the operator's commands behind the admin token."""
+"""The admin port: open health checks and metrics, and behind the admin token, commands and the console."""
 
-import hmac
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
-import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 from prometheus_client import CollectorRegistry, generate_latest
 
-from fkshard.wire import values
-
 from ..driver import Driver
 from ..fleet.drains import Policy
 from ..fleet.procedures import Declined
+from .console.routes import Console
+from .exchange import MOST_BYTES, Seconds, arguments, refusal, reply, require_token
 from .metrics import Metrics
 
 MOST_PROCEDURES = 1000
-MOST_BYTES = 1 << 16
-Seconds = Annotated[float, Meta(ge=0, le=10**9)]
-_STATUS = {"conflict": 409, "unavailable": 503, "bad_request": 400, "unauthorized": 401}
-_STATUS |= {"bad_options": 400, "forbidden": 403, "expired_cursor": 410, "unknown_cursor": 410}
 
 
 class _Arguments(Struct, forbid_unknown_fields=True):
@@ -58,6 +52,7 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
     commands, perform = driver.gateway.commands, driver.perform
     registry = CollectorRegistry()
     registry.register(Metrics(driver))
+    console = Console(driver, token)
 
     async def rooms(given: _Arguments) -> object:
         if given.room is not None:
@@ -103,14 +98,13 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
         "notice": lambda a: perform(commands.notice(a.need("text"))),
         "create": create,
         "backup": lambda a: driver.backup(a.need("path")),
+        "ticket": lambda _: console.ticket(),
     }
 
     async def api(request: web.Request) -> web.Response:
         name = request.match_info["command"]
         try:
-            given = request.headers.get("Authorization", "").encode(errors="replace")
-            if not hmac.compare_digest(given, f"Bearer {token}".encode()):
-                raise Declined("unauthorized", "the admin token is missing or wrong")
+            require_token(request, token)
             command = reads.get(name) or (changes.get(name) if request.method == "POST" else None)
             if command is None:
                 raise Declined(
@@ -118,9 +112,9 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
                 )
             if len(commands.procedures) >= MOST_PROCEDURES and name != "stop":
                 raise Declined("unavailable", f"{MOST_PROCEDURES} commands are waiting already")
-            return _json(await command(await _arguments(request)))
+            return reply(await command(await arguments(request, _Arguments, query=True)))
         except Declined as declined:
-            return _json({"code": declined.code, "message": str(declined)}, _STATUS.get(declined.code, 404))
+            return refusal(declined)
 
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -136,21 +130,5 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
     app = web.Application(client_max_size=MOST_BYTES)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     app.add_routes([web.route("*", "/api/{command:.*}", api)])
+    console.add_to(app)
     return app
-
-
-async def _arguments(request: web.Request) -> _Arguments:
-    try:
-        body = await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise Declined("bad_request", f"the request is too large; the limit is {MOST_BYTES} bytes") from None
-    try:
-        given = dict(request.query) | (msgspec.json.decode(body, type=dict[str, Any]) if body else {})
-        values.check(given | {"options": None}, "the request")  # those are checked with their game
-        return msgspec.convert(given, _Arguments, strict=False)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise Declined("bad_request", f"bad arguments: {error}") from None
-
-
-def _json(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")

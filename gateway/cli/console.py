@@ -1,0 +1,47 @@
+"""`fkshard console`: a link that signs a browser in, so that nobody has to copy the admin token."""
+
+from typing import Annotated, Any
+
+import typer
+
+from fkshard.admin import Admin, AdminError
+
+from .locate import WRONG_USAGE, DataOption, data_folder, give_up
+
+
+class _TicketOffice(Admin):
+    def link(self) -> tuple[str, float]:
+        """The link, and how long it lasts. Its ticket is in the fragment, which no browser sends."""
+        url, _ = self._find()
+        issued = self._call("ticket", dict[str, Any])
+        return f"{url.rstrip('/')}/#ticket={issued['ticket']}", issued["seconds"]
+
+
+def console(
+    open_it: Annotated[bool, typer.Option("--open", help="Open the link in this machine's browser.")] = False,
+    data: DataOption = None,
+    url: Annotated[
+        str | None, typer.Option("--url", help="The admin port, with the token in FKSHARD_ADMIN_TOKEN.")
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Print a link that signs a browser in to the console, once."""
+    import json as codec
+
+    try:
+        link, seconds = (_TicketOffice(data_folder(data)) if url is None else _TicketOffice(url=url)).link()
+    except ValueError as error:
+        give_up(str(error), WRONG_USAGE)
+    except AdminError as error:
+        if json:
+            print(codec.dumps({"error": str(error), "code": error.code}, indent=2))
+        give_up(str(error))
+    if json:
+        print(codec.dumps({"link": link, "seconds": seconds}, indent=2))
+    else:
+        print(f"This link signs in to the console once, within {seconds / 60:g} minutes:\n  {link}")
+    if open_it:
+        import webbrowser
+
+        if not webbrowser.open(link):
+            give_up("no browser was found here; open the link yourself")

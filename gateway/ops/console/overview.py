@@ -1,0 +1,82 @@
+"""What an open console asks for each second. It asks no shard and looks at no room, so it is cheap at any
+size, and no wait or drain can tell that it happened."""
+
+import os
+import secrets
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from fkshard.wire.timings import BOUNDS
+
+from ...driver import Driver
+from ...fleet.diagnosis import FAILURE_KINDS
+from .history import History
+from .operations import Operations
+
+
+class Seen(Struct, forbid_unknown_fields=True):
+    """What a console has already. It counts only in the same `run` of the host."""
+
+    run: str = ""
+    sample: int = 0
+    operations: int = -1
+
+
+class Overview:
+    def __init__(self, driver: Driver) -> None:
+        self._gateway = driver.gateway
+        self._run = secrets.token_hex(4)
+        self._began = time.monotonic()
+        self.history = History(driver.gateway)
+        self.operations = Operations(driver, self.uptime)
+
+    def uptime(self) -> float:
+        return round(time.monotonic() - self._began, 3)
+
+    async def read(self, seen: Seen) -> dict[str, Any]:
+        gateway, router, world = self._gateway, self._gateway.router, self._gateway.world
+        seen = seen if seen.run == self._run else Seen()
+        world.now = time.monotonic()
+        status = gateway.commands.completion.status({})
+        known = {shard.name: shard for shard in router.shards}
+        shards = []
+        for described in status.shards:
+            shard = known[described.name]
+            load = {"rooms": len(shard.rooms), "overloaded": shard.lag.is_overload, **_usage(shard.pid)}
+            facts = {"role": shard.role.name.lower(), "answers": gateway.commands.completion.answers(shard)}
+            shards.append(msgspec.structs.asdict(described) | load | facts)
+        return msgspec.structs.asdict(status) | {
+            "run": self._run,
+            "uptime": self.uptime(),
+            "wall": world.wall(),
+            "starting": not router.placement.open,
+            "draining": not router.shards.admitting,
+            "release": router.shards.release,
+            "games": list(router.shards.games),
+            "shards": shards,
+            "gateway": _usage(os.getpid()),
+            "rooms": len(router.directory.rooms),
+            "players": len(router.sessions.by_player),
+            "store_problem": router.delivery.problem,
+            "capacity_problem": router.capacity.problem(),
+            "failures": {kind: world.counts["failures", kind] for kind in FAILURE_KINDS},
+            "last_failure": world.last_failure,
+            "bounds": BOUNDS,
+            "samples": self.history.after(seen.sample),
+            "operations_version": self.operations.version,
+            "operations": None if seen.operations == self.operations.version else self.operations.latest,
+        }
+
+
+def _usage(pid: int | None) -> dict[str, float]:
+    """Empty where there is no /proc. The metrics' collector also counts open files, which takes too long."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()
+        ticks, pages = int(fields[11]) + int(fields[12]), int(fields[21])
+    except (OSError, IndexError):
+        return {}
+    return {"cpu_seconds": ticks / os.sysconf("SC_CLK_TCK"), "memory": pages * os.sysconf("SC_PAGE_SIZE")}

@@ -1,0 +1,54 @@
+"""What the API's and the console's requests have in common: the token, JSON arguments and JSON replies."""
+
+import hmac
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta
+
+from fkshard.wire import values
+
+from ..fleet.procedures import Declined
+
+T = TypeVar("T")
+MOST_BYTES = 1 << 16
+Seconds = Annotated[float, Meta(ge=0, le=10**9)]
+_STATUS = {"conflict": 409, "unavailable": 503, "bad_request": 400, "unauthorized": 401}
+_STATUS |= {"bad_options": 400, "forbidden": 403, "expired_cursor": 410, "unknown_cursor": 410}
+
+
+def is_same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def has_token(request: web.Request, token: str) -> bool:
+    return is_same(request.headers.get("Authorization", ""), f"Bearer {token}")
+
+
+def require_token(request: web.Request, token: str) -> None:
+    if not has_token(request, token):
+        raise Declined("unauthorized", "the admin token is missing or wrong")
+
+
+async def arguments(request: web.Request, shape: type[T], *, query: bool = False) -> T:
+    """From the JSON body and, if so allowed, the query."""
+    try:
+        body = await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise Declined("bad_request", f"the request is too large; the limit is {MOST_BYTES} bytes") from None
+    try:
+        given: dict[str, Any] = dict(request.query) if query else {}
+        given |= msgspec.json.decode(body, type=dict[str, Any]) if body else {}
+        values.check(given | {"options": None}, "the request")  # those are checked with their game
+        return msgspec.convert(given, shape, strict=False)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise Declined("bad_request", f"bad arguments: {error}") from None
+
+
+def reply(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+
+
+def refusal(declined: Declined) -> web.Response:
+    return reply({"code": declined.code, "message": str(declined)}, _STATUS.get(declined.code, 404))

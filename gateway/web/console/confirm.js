@@ -1,0 +1,133 @@
+// Asks before a drain, an undrain or a rollout, says what it will do, and then begins it.
+
+import { h, render } from "./dom.js";
+import { host } from "./host.js";
+import { begin } from "./operations.js";
+import { button, note, select } from "./parts.js";
+import { count, sentence } from "./words.js";
+
+const dialog = document.querySelector("dialog");
+const POLICIES = [
+  ["keep", "Keep draining, and cancel nothing"],
+  ["park", "Park the rooms that are left"],
+  ["abort", "Abort the rooms that are left"],
+];
+
+/** Why no command can be given now, if so. An exclusive one cannot run beside a rollout or the like. */
+export function hindrance({ starting, operation }, isExclusive = false) {
+  if (host.unreachable) return "The host is unreachable.";
+  if (starting || operation === "stop") return `The host is ${starting ? "starting" : "stopping"}.`;
+  return isExclusive && operation && !operation.startsWith("drain") ? `A ${operation} is running.` : null;
+}
+
+export function confirmDrain(fleet, shard) {
+  const isLast = shard && !fleet.shards.some((other) => other !== shard && other.state === "serving");
+  const rooms = count(shard ? shard.rooms : fleet.rooms - fleet.parked, "room");
+  ask({
+    question: `Drain ${shard?.name ?? "the fleet"}?`,
+    verb: "Drain",
+    order: { command: "drain", shard: shard?.name, timeout: 30, move: true, on_timeout: "keep" },
+    body: (order, bind) => [
+      h("p", null, shard
+        ? `It takes no new rooms until you undrain it. It has ${rooms} now.`
+        : `Nobody can start a game until you undrain the fleet. Games in progress play on to their end: ${rooms} now.`),
+      isLast && note("warn", "No other shard is serving.", "Its rooms cannot move, and nobody can start a game."),
+      shard && tick(bind("move"), "Move its rooms to other shards", "Players stay connected. Otherwise the rooms finish here."),
+      timeout(bind),
+      field("At the timeout", select(POLICIES, bind("on_timeout"))),
+      order.on_timeout === "park" && note("warn", "Their players wait,", "until an undrain or a restart resumes the rooms."),
+      order.on_timeout === "abort" && note("bad", "Those games end for good.", "This cannot be undone."),
+    ],
+  });
+}
+
+export function confirmUndrain(fleet, shard) {
+  ask({
+    question: `Undrain ${shard?.name ?? "the fleet"}?`,
+    verb: "Undrain",
+    order: { command: "undrain", shard: shard?.name },
+    body: () => h("p", null,
+      shard ? "It takes new rooms again." : "Every shard takes new rooms again.",
+      shard && fleet.draining && " The other shards stay drained.",
+      fleet.parked > 0 && ` The host tries to resume ${count(fleet.parked, "parked room")}.`,
+    ),
+  });
+}
+
+export function confirmRollout(fleet) {
+  const kept = [...new Set(fleet.shards.map(({ release }) => release))].filter((each) => each !== fleet.release);
+  const sources = [["", "The code on the host’s disk"], ...kept.map((release) => [release, `Back to release ${release}`])];
+  ask({
+    question: "Roll out?",
+    verb: "Roll out",
+    order: { command: "rollout", to: "", timeout: 120, move: true },
+    body: (order, bind) => [
+      h("p", null,
+        `Each shard in turn is replaced by one on ${order.to ? `release ${order.to}` : "the code that is on the host’s disk now"}. `,
+        "If that code cannot start, the old shards keep serving.",
+      ),
+      kept.length > 0 && field("Code", select(sources, bind("to"))),
+      tick(bind("move"), "Move running rooms to the new code", "Rooms that do not replay on it finish on their old code."),
+      timeout(bind),
+    ],
+  });
+}
+
+const field = (label, control) => h("label.field", null, label, control);
+
+function timeout(bind) {
+  const limits = { type: "number", min: 0, max: 86400, step: "any", required: true, inputmode: "decimal" };
+  return field("Timeout, in seconds", h("input", { ...limits, ...bind("timeout") }));
+}
+
+function tick({ value, oninput }, label, hint) {
+  const box = h("input", { type: "checkbox", checked: value, oninput });
+  return h("label.tick", null, box, h("span", null, label, h("small", null, hint)));
+}
+
+function ask({ question, verb, order, body }) {
+  const initial = { ...order };
+  let problem = null;
+  let isSending = false;
+
+  const bind = (name) => ({
+    value: initial[name],
+    oninput: ({ target }) => {
+      order[name] = { checkbox: target.checked, number: target.valueAsNumber }[target.type] ?? target.value;
+      draw();
+    },
+  });
+
+  async function submit(event) {
+    event.preventDefault();
+    if (isSending) return;
+    [isSending, problem] = [true, null];
+    draw();
+    try {
+      await begin({ ...order, to: order.to || undefined }, () => dialog.close());
+    } catch (error) {
+      const doubt = error.code === "unreachable" ? " It may have begun all the same: look before you try again." : "";
+      [isSending, problem] = [false, sentence(error.message) + doubt];
+      if (dialog.querySelector("form") === event.target) draw();
+    }
+  }
+
+  function draw() {
+    const tone = order.on_timeout === "abort" ? "bad" : null;
+    render(dialog, [
+      h("form", { onsubmit: submit },
+        h("h2", { id: "question" }, question),
+        body(order, bind),
+        problem && h("p.note.bad", { role: "alert" }, problem),
+        h("div.row", null,
+          button("Cancel", () => dialog.close(), { autofocus: true }),
+          h("button.primary", { class: tone, "aria-disabled": isSending }, verb),
+        ),
+      ),
+    ]);
+  }
+
+  dialog.replaceChildren();
+  draw();
+  dialog.showModal();
+}

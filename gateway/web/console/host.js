@@ -1,0 +1,94 @@
+// The console's picture of the host, which is refreshed each second while the page can be seen.
+
+import { redraw } from "./dom.js";
+import { Refusal, call, forgetKey } from "./session.js";
+
+const EVERY = 1000;
+const HISTORY = 900;
+
+export const host = {
+  /** The latest overview, or null before the first. */
+  fleet: null,
+  /** When it came, on `clock`. */
+  heardAt: 0,
+  unreachable: false,
+  /** Each with a `time` on `clock`, so that the charts carry on across a restart of the host. */
+  samples: [],
+  operations: [],
+  /** The share of a core that each process has used lately, by pid, and the gateway's by that word. */
+  cpu: new Map(),
+};
+
+export const clock = () => Date.now() / 1000;
+
+let timer;
+let isAsking = false;
+let isWantedAgain = false;
+let usage = [];
+
+export async function refresh() {
+  clearTimeout(timer);
+  isWantedAgain = isAsking;
+  if (isAsking || (document.hidden && host.fleet)) return;
+  isAsking = true;
+  try {
+    take(await ask("overview", seen()));
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    host.unreachable = true;
+  } finally {
+    isAsking = false;
+    timer = setTimeout(refresh, isWantedAgain ? 0 : EVERY);
+    redraw();
+  }
+}
+
+/** Like `call`, but a key that no longer works leads back to the sign-in form. */
+export async function ask(name, given, patience) {
+  try {
+    return await call(name, given, patience);
+  } catch (error) {
+    if (error.code === "unauthorized") await signOut();
+    throw error;
+  }
+}
+
+export async function signOut() {
+  forgetKey();
+  // If the host cannot be told, the cookie that stays behind opens no data.
+  await call("sign-out").catch(() => {});
+  location.reload();
+}
+
+function seen() {
+  if (!host.fleet) return {};
+  const { run, operations_version: operations } = host.fleet;
+  const last = host.samples.at(-1);
+  return { run, operations, sample: last?.run === run ? last.number : 0 };
+}
+
+function take(fleet) {
+  const now = clock();
+  const news = fleet.samples.map((sample) => ({ ...sample, run: fleet.run, time: now - fleet.uptime + sample.at }));
+  host.samples = [...host.samples, ...news].filter(({ time }) => time > now - HISTORY);
+  if (fleet.operations) {
+    const cutShort = host.operations.filter(({ run, ended }) => run !== fleet.run && ended === null);
+    host.operations = [...cutShort, ...fleet.operations.map((operation) => ({ ...operation, run: fleet.run }))];
+  }
+  if (fleet.run !== host.fleet?.run) usage = [];
+  Object.assign(host, { fleet, heardAt: now, unreachable: false, cpu: cpuShares(fleet) });
+}
+
+/** Over the last few overviews, as the kernel counts in hundredths of a second. */
+function cpuShares({ shards, gateway, uptime }) {
+  const used = new Map([["gateway", gateway.cpu_seconds], ...shards.map((shard) => [shard.pid, shard.cpu_seconds])]);
+  usage = [...usage.slice(-3), { uptime, used }];
+  const shares = new Map();
+  for (const [process, seconds] of used) {
+    const first = usage.find((each) => each.used.get(process) !== undefined);
+    if (seconds !== undefined && uptime - first.uptime > 0.5) {
+      shares.set(process, (seconds - first.used.get(process)) / (uptime - first.uptime));
+    }
+  }
+  return shares;
+}

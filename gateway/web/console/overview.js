@@ -1,0 +1,114 @@
+// The first view: the fleet's state, its charts, its shards and the latest failures.
+
+import { activity } from "./activity.js";
+import { confirmDrain, confirmRollout, confirmUndrain, hindrance } from "./confirm.js";
+import { h } from "./dom.js";
+import { latestFailures } from "./failures.js";
+import { host } from "./host.js";
+import { badge, button, gauge, table } from "./parts.js";
+import { address } from "./route.js";
+import { duration, megabytes, number, percent } from "./words.js";
+
+const ROLES = { candidate: "a replacement", lingering: "exits once empty", quarantine: "tries suspects again" };
+
+export function overview(fleet) {
+  return [
+    h("div.heading", null,
+      h("div", null,
+        h("div.row", null, h("h1", { tabindex: -1 }, "Fleet"), badge(stateOf(fleet)), fleet.idle && badge("idle")),
+        h("p.quiet", null,
+          "Release ", h("code", null, fleet.release), ` · up ${duration(fleet.uptime)}`,
+          fleet.games.length > 0 && [" · ", h("bdi", null, fleet.games.join(", "))],
+        ),
+      ),
+      h("div.row", null, fleetButtons(fleet)),
+    ),
+    figures(fleet),
+    activity(fleet),
+    h("section.card", { "aria-label": "Shards" },
+      h("h2", null, "Shards"),
+      table(shardColumns(fleet), fleet.shards, ({ name }) => name),
+    ),
+    latestFailures(fleet),
+  ];
+}
+
+function stateOf(fleet) {
+  if (fleet.operation === "stop") return "stopping";
+  if (fleet.starting) return "starting";
+  if (fleet.store_problem) return "store down";
+  if (fleet.draining || !fleet.admitting) return fleet.idle ? "drained" : "draining";
+  return fleet.capacity_problem ? "overloaded" : "serving";
+}
+
+const isClosed = ({ role, state }) => role === "worker" && state.startsWith("drain");
+
+function fleetButtons(fleet) {
+  const mayReopen = fleet.draining || fleet.parked > 0 || fleet.shards.some(isClosed);
+  const always = { hindrance: hindrance(fleet) };
+  return [
+    mayReopen && button("Undrain the fleet", () => confirmUndrain(fleet, null), always),
+    !(fleet.draining && fleet.idle) && button("Drain the fleet", () => confirmDrain(fleet, null), always),
+    button("Roll out", () => confirmRollout(fleet), { class: "primary", hindrance: hindrance(fleet, true) }),
+  ];
+}
+
+function figures(fleet) {
+  const rooms = (value, state) => (value ? h("a", { href: address(["rooms"], { state }) }, number(value)) : 0);
+  const entries = [
+    ["Rooms", rooms(fleet.rooms)],
+    ["Players", number(fleet.players)],
+    ["Lobbies", rooms(fleet.lobbies, "lobby")],
+    ["Parked", rooms(fleet.parked, "parked")],
+    ["Gateway CPU", cpu("gateway")],
+    ["Gateway RAM", memory(fleet.gateway)],
+  ];
+  return h("dl.card.figures", null, entries.map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
+}
+
+const cpu = (process) => (host.cpu.has(process) ? percent(host.cpu.get(process)) : "–");
+const memory = (process) => (process.memory ? megabytes(process.memory) : "–");
+
+function shardColumns(fleet) {
+  const name = (shard) => [shard.name, h("small", null, ROLES[shard.role] ?? (shard.pid && `pid ${shard.pid}`))];
+  const release = (shard) => [
+    h("code", null, shard.release),
+    shard.release !== fleet.release && h("small", null, shard.state === "starting" ? "new code" : "old code"),
+  ];
+  const rooms = (shard) => h("div.load", null,
+    h("a", { href: address(["rooms"], { shard: shard.name }), title: `The rooms on ${shard.name}` }, number(shard.rooms)),
+    gauge(shard.rooms / Math.max(fleet.rooms, 1)),
+  );
+  return [
+    { name: "Shard", kind: "lead", cell: name },
+    { name: "State", kind: "state", cell: shardState },
+    { name: "Rooms", cell: rooms },
+    { name: "CPU", cell: (shard) => cpu(shard.pid) },
+    { name: "RAM", cell: memory },
+    { name: "Release", cell: release },
+    { name: "Queued · calls", cell: ({ status }) => `${number(status.queued)} · ${number(status.calls)}` },
+    { name: "Command", kind: "action", cell: (shard) => shardButtons(fleet, shard) },
+  ];
+}
+
+function shardState(shard) {
+  const isSilent = !shard.answers && !["starting", "dead"].includes(shard.state);
+  return h("div.row", null,
+    badge(shard.state),
+    shard.overloaded && badge("overloaded"),
+    isSilent && badge(`silent for ${duration(shard.age)}`, "bad"),
+  );
+}
+
+/** A shard that still has rooms can be drained again, to move them or to choose what becomes of them. */
+function shardButtons(fleet, shard) {
+  const named = (label, confirm, isExclusive) =>
+    button(label, () => confirm(fleet, shard), {
+      "aria-label": `${label} ${shard.name}`,
+      hindrance: hindrance(fleet, isExclusive),
+    });
+  return h("div.row", null,
+    (shard.state === "serving" || (shard.state === "draining" && shard.rooms > 0)) && named("Drain", confirmDrain, true),
+    isClosed(shard) && named("Undrain", confirmUndrain, false),
+  );
+}
