@@ -1,0 +1,68 @@
+"""Gives a game the inputs of a journal, and notes what it puts out. Unlike a replay, it demands nothing."""
+
+import contextlib
+import copy
+from typing import Any
+
+from msgspec import Struct
+
+from ..room.asks import OpenAsk
+from ..room.game import Game
+from ..room.output import Output
+from ..scheduler.tasks import Pool
+from . import records
+from .machine import Machine, Stage
+
+
+class Played(Struct):
+    """What came of one step."""
+
+    outputs: list[Output]
+    asks: list[OpenAsk]
+    """Those that were sent."""
+    views: list[tuple[int | None, Any]]
+    """Those that changed, by seat. `None` is the spectators'."""
+    is_same: bool
+    """Whether all of it is as the record says."""
+
+
+class Playback:
+    """The room is muted, as in replay: it logs nothing, and its calls get their recorded results."""
+
+    def __init__(self, room: str, game: Game, origin: bytes) -> None:
+        self._begin(room, game, origin)
+
+    def _begin(self, room: str, game: Game, origin: bytes) -> None:
+        self.machine = Machine(room, game, records.decode_origin(origin), Pool())
+        self.machine.core.replaying = True
+        self.journal = [origin]
+        """What this code would have written, had it been given the same inputs."""
+
+    def play(self, step: records.Step) -> Played:
+        """Raises `Reject` or `Mismatch` if the game does not take it, and is then as it was."""
+        machine, core = self.machine, self.machine.core
+        if machine.stage is Stage.AT_CHECKPOINT:  # one that the recorded code did not make
+            origin = records.encode(machine.next_origin())
+            machine.close()
+            self._begin(core.id, core.game, origin)
+            self.play(records.Start(core.now, *records.UNSEALED, core.game.version))
+            return self.play(step)
+        machine.apply(step)
+        views: list[tuple[int | None, Any]] = [(chair.index, view) for chair, view in machine.refresh_views()]
+        if machine.outcome != "error":
+            with contextlib.suppress(Exception):  # it would only have sent the spectators away
+                views += [(None, view) for view in machine.refresh_public_view() or ()]
+        own = copy.copy(step)
+        own.digest, own.sent = machine.digest(), core.sent
+        own.views, own.public_view = machine.view_digests()
+        if isinstance(own, records.Start):
+            own.version = core.game.version
+        self.journal.append(records.encode(own))
+        # A host leaves the views' digest at 0 in a step that cannot have changed any.
+        is_same = own.digest == step.digest and step.views in (0, own.views)
+        played = Played(core.outputs, core.new_asks, views, is_same)
+        machine.forget_outputs()
+        return played
+
+    def close(self) -> None:
+        self.machine.close()
