@@ -69,7 +69,9 @@ class Settings:
     host: str = _setting("127.0.0.1", "The address of the WebSocket port.")
     port: int = _port(7700, "The WebSocket port.")
     play_page: bool = _setting(True, "Whether that port has the play page at `/`.")
-    static: str = _setting("", "A folder of your own to serve at `/`, in the play page's place.", shown="none")
+    static: str = _setting(
+        "", "A folder of your own to serve at `/`, in the play page's place.", shown="none"
+    )
     tls_cert: str = _setting("", "A PEM file of the certificate chain, for `wss://`.", shown="none")
     tls_key: str = _setting("", "A PEM file of its private key.", shown="in `tls_cert`")
     allowed_origins: tuple[str, ...] = _setting(

@@ -71,7 +71,8 @@ def test_a_wheel_holds_every_source_file_and_serves_and_plays(source, venv, serv
     expected = {
         f"{package}/{file.relative_to(source / folder).as_posix()}"
         for folder, package in INSTALLED_AS.items()
-        for file in (source / folder).rglob("*.py")
+        for file in (source / folder).rglob("*")
+        if file.suffix in (".py", ".js", ".ts", ".html", ".css", ".svg")
     } | {"fkshard/py.typed", "fkshard_gateway/py.typed"}
     run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path / "dist", source)
     shutil.rmtree(source)

@@ -306,7 +306,7 @@ def test_markup_in_names_chat_and_game_data_stays_text(host, new_page):
 
 def test_a_dead_link_says_so_and_a_copied_tab_can_take_over_or_be_somebody_else(host, new_page):
     page = new_page(host.page + "#room=gone")
-    expect(page.get_by_role("heading")).to_have_text("There is no such room")
+    expect(page.get_by_role("heading", name="There is no such room")).to_be_visible()
     page.get_by_role("link", name="See the games").click()
     button(game(page, "quiz"), "Play").click()
     expect(region(page, "count")).to_be_visible()
@@ -328,7 +328,7 @@ def test_a_guest_comes_back_by_itself_to_a_host_whose_data_was_deleted(serve, ne
     host.stop()
     shutil.rmtree(host.data)
     host.start()
-    expect(page.get_by_role("heading")).to_have_text("There is no such room")
+    expect(page.get_by_role("heading", name="There is no such room")).to_be_visible()
     await_connection(page)
 
 

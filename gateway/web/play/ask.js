@@ -11,17 +11,36 @@ const AT_A_TIME = 500;
 
 export function askPanel(room, ask) {
   const problem = h("p.problem", { role: "alert" });
-  const answer = (value) => attempt(element, () => room.answer(ask, value), (text) => fill(problem, text));
+  const answer = (value) =>
+    attempt(
+      element,
+      () => room.answer(ask, value),
+      (text) => fill(problem, text),
+    );
   const clock = countdown(room, () => ask);
   const entry = ask.choices === null && valueField("Your answer", "");
-  const element = h("section.panel.stack.ask", { "aria-label": ask.kind, tabindex: -1 },
+  const element = h(
+    "section.panel.stack.ask",
+    { "aria-label": ask.kind, tabindex: -1 },
     h("div.row.spread", null, h("h2", null, ask.kind), clock.element),
     ask.data !== null && h("div.data", null, laidOut(ask.data)),
     entry
-      ? form("form.stack", () => room.answer(ask, entry.read()), entry.element, h("div.row", null, h("button.primary", null, "Answer")))
+      ? form(
+          "form.stack",
+          () => room.answer(ask, entry.read()),
+          entry.element,
+          h("div.row", null, h("button.primary", null, "Answer")),
+        )
       : choiceButtons(ask.choices, answer),
-    ask.optional && h("div.row", null, h("button", { onclick: () => answer(null) }, "Decline"), h("small", null, "The first to answer gets it.")),
-    problem);
+    ask.optional &&
+      h(
+        "div.row",
+        null,
+        h("button", { onclick: () => answer(null) }, "Decline"),
+        h("small", null, "The first to answer gets it."),
+      ),
+    problem,
+  );
   return { element, tick: clock.tick, focus: () => (entry ? entry.input : element).focus({ preventScroll: true }) };
 }
 
@@ -30,15 +49,22 @@ function choiceButtons(choices, answer) {
   // In words, 1 and "1" are the same.
   if (new Set(labels).size < labels.length) labels = choices.map((choice) => JSON.stringify(choice));
   const buttons = h("div.choices", { role: "group", "aria-label": "Choices" });
-  const filter = h("input", { type: "search", "aria-label": "Filter the choices", placeholder: `Filter ${choices.length} choices` });
+  const filter = h("input", {
+    type: "search",
+    "aria-label": "Filter the choices",
+    placeholder: `Filter ${choices.length} choices`,
+  });
 
   function draw(most) {
     const wanted = filter.value.trim().toLowerCase();
     const found = [...labels.keys()].filter((index) => labels[index].toLowerCase().includes(wanted));
-    fill(buttons,
+    fill(
+      buttons,
       found.slice(0, most).map((index) => h("button.choice", { onclick: () => answer(choices[index]) }, labels[index])),
-      found.length > most && h("button.quiet", { onclick: () => draw(most + AT_A_TIME) }, `Show more (${found.length - most} left)`),
-      found.length === 0 && h("span.muted", null, "No choice matches."));
+      found.length > most &&
+        h("button.quiet", { onclick: () => draw(most + AT_A_TIME) }, `Show more (${found.length - most} left)`),
+      found.length === 0 && h("span.muted", null, "No choice matches."),
+    );
   }
 
   filter.addEventListener("input", () => draw(AT_A_TIME));

@@ -39,7 +39,10 @@ export class Board {
       this.#panels.get(ask).tick();
     }
     this.#idle.hidden = asks.length > 0 || room.over || room.watching;
-    refresh(this.#idle, room.seats[room.seat]?.state === "autoplay" ? "The bot is playing for you." : "Nothing is asked of you now.");
+    refresh(
+      this.#idle,
+      room.seats[room.seat]?.state === "autoplay" ? "The bot is playing for you." : "Nothing is asked of you now.",
+    );
     refresh(this.#result, room.result, () => room.result !== null && section("Result", room.result));
     refresh(this.#view, room.view, () => room.view !== null && section("View", room.view));
     this.#actions.hidden = room.over || room.watching;
@@ -59,7 +62,16 @@ function actionForm(room) {
     await room.act(kind.value, data.read());
     fill(sent, `Sent ${kind.value}.`);
   }
-  return h("details.panel", null,
+  return h(
+    "details.panel",
+    null,
     h("summary", null, "Send an action"),
-    form("form.stack", send, labelled("Kind", kind), data.element, h("div.row", null, h("button", null, "Send action"), sent)));
+    form(
+      "form.stack",
+      send,
+      labelled("Kind", kind),
+      data.element,
+      h("div.row", null, h("button", null, "Send action"), sent),
+    ),
+  );
 }

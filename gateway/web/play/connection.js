@@ -28,19 +28,34 @@ function explain({ code, message }) {
     return [
       h("h1", null, "The host does not let this page connect"),
       h("p", null, "It may be restarting or full. This page keeps trying."),
-      h("p.muted", null,
+      h(
+        "p.muted",
+        null,
         "If the host is yours and it is running: a proxy in front must pass WebSockets on, and ",
-        h("code", null, "allowed_origins"), ", if it is set, must list ", h("code", null, location.origin), "."),
+        h("code", null, "allowed_origins"),
+        ", if it is set, must list ",
+        h("code", null, location.origin),
+        ".",
+      ),
     ];
   }
   if (code === "replaced") {
     return [
       h("h1", null, "You are playing in another tab"),
       h("p", null, "A player has one connection at a time."),
-      h("div.row", null, button("Play here instead", again(), ".primary"), button("Be a new player", again({ anew: true }))),
+      h(
+        "div.row",
+        null,
+        button("Play here instead", again(), ".primary"),
+        button("Be a new player", again({ anew: true })),
+      ),
     ];
   }
-  return [h("h1", null, "The host closed the connection"), h("p", null, message), button("Connect again", again(), ".primary")];
+  return [
+    h("h1", null, "The host closed the connection"),
+    h("p", null, message),
+    button("Connect again", again(), ".primary"),
+  ];
 }
 
 function signIn(reason) {
@@ -49,10 +64,16 @@ function signIn(reason) {
     h("h1", null, "You need a token to play here"),
     h("p", null, "Follow the link from this game's own site, or paste a token from its login service."),
     h("p.muted", null, `The host said: ${reason}`),
-    form("form.stack", () => visitor.reconnect({ token: token.value.trim() }),
+    form(
+      "form.stack",
+      () => visitor.reconnect({ token: token.value.trim() }),
       labelled("Token", token),
-      h("div.row", null,
+      h(
+        "div.row",
+        null,
         h("button.primary", null, "Sign in"),
-        !reason.includes("no guests") && button("Try as a guest", () => visitor.reconnect({ anew: true })))),
+        !reason.includes("no guests") && button("Try as a guest", () => visitor.reconnect({ anew: true })),
+      ),
+    ),
   ];
 }

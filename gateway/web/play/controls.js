@@ -43,7 +43,11 @@ export function form(selector, action, ...children) {
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     fill(problem);
-    attempt(element, () => action(event.submitter), (text) => fill(problem, text));
+    attempt(
+      element,
+      () => action(event.submitter),
+      (text) => fill(problem, text),
+    );
   });
   return element;
 }

@@ -15,7 +15,10 @@ export function countdown(room, ask) {
     element.hidden = left === null;
     if (left === null) return;
     const seconds = Math.ceil(left);
-    refresh(element, seconds < 100 ? `${seconds}` : `${Math.floor(seconds / 60)}:${`${seconds % 60}`.padStart(2, "0")}`);
+    refresh(
+      element,
+      seconds < 100 ? `${seconds}` : `${Math.floor(seconds / 60)}:${`${seconds % 60}`.padStart(2, "0")}`,
+    );
     element.classList.toggle("urgent", left <= URGENT);
     element.style.setProperty("--left", left / ask().timeout || 0);
     if (element.isConnected && room.asks.includes(ask())) timer = setTimeout(tick, 250);

@@ -7,7 +7,11 @@ import { create, queue } from "./seating.js";
 
 export function openCreateDialog(game) {
   const most = game.seats.at(-1);
-  const seats = h("select", null, game.seats.map((size) => h("option", { selected: size === most }, size)));
+  const seats = h(
+    "select",
+    null,
+    game.seats.map((size) => h("option", { selected: size === most }, size)),
+  );
   const mine = h("input", { type: "number", min: 1, max: most, value: 1, required: true });
   const bots = h("input", { type: "number", min: 0, max: most - 1, value: 0, required: true });
   const hidden = h("input", { type: "checkbox" });
@@ -18,24 +22,41 @@ export function openCreateDialog(game) {
     else {
       const how = { seats: Number(seats.value), bots: bots.valueAsNumber, private: hidden.checked };
       if (mine.valueAsNumber + how.bots > how.seats) {
-        throw new Mistake(`Your seats and the bots make ${mine.valueAsNumber + how.bots}, and the room has ${how.seats}.`);
+        throw new Mistake(
+          `Your seats and the bots make ${mine.valueAsNumber + how.bots}, and the room has ${how.seats}.`,
+        );
       }
       await create(game.name, options.read(), how, mine.valueAsNumber);
     }
     dialog.close();
   }
 
-  const dialog = h("dialog.panel", { "aria-label": `New room of ${game.name}`, onclose: () => dialog.remove() },
-    form("form.stack", submit,
+  const dialog = h(
+    "dialog.panel",
+    { "aria-label": `New room of ${game.name}`, onclose: () => dialog.remove() },
+    form(
+      "form.stack",
+      submit,
       h("h2", null, `New room of ${game.name}`),
-      most > 1 && h("div.columns", null,
-        labelled("Seats", seats), labelled("Played by me", mine), game.bots && labelled("Bots", bots)),
+      most > 1 &&
+        h(
+          "div.columns",
+          null,
+          labelled("Seats", seats),
+          labelled("Played by me", mine),
+          game.bots && labelled("Bots", bots),
+        ),
       options.element,
       h("label.check", null, hidden, "Private: only those with the link can come"),
-      h("div.row", null,
+      h(
+        "div.row",
+        null,
         h("button.primary", null, "Create"),
         most > 1 && h("button", { value: "queue" }, "Queue with these options"),
-        button("Cancel", () => dialog.close(), ".quiet"))));
+        button("Cancel", () => dialog.close(), ".quiet"),
+      ),
+    ),
+  );
   document.querySelector("main").append(dialog);
   dialog.showModal();
 }

@@ -24,9 +24,12 @@ export function valueField(label, blank) {
   }
 
   explain();
-  const element = h("div.value", { oninput: explain },
+  const element = h(
+    "div.value",
+    { oninput: explain },
     labelled(label, input),
-    h("div.row.spread", null, reading, h("label.check", null, asText, h("small", null, "Always text"))));
+    h("div.row.spread", null, reading, h("label.check", null, asText, h("small", null, "Always text"))),
+  );
   return { element, input, read };
 }
 

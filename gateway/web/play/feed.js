@@ -21,7 +21,10 @@ export class Feed {
     this.#chat = form("form.entry", () => this.#say(), this.#text, h("button", null, "Say"));
     this.element = h("section.panel.feed", null, h("h2", null, "Events and chat"), this.#lines, this.#chat);
     const lines = this.#lines;
-    lines.addEventListener("scroll", () => (this.#atEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 40));
+    lines.addEventListener(
+      "scroll",
+      () => (this.#atEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 40),
+    );
     room.on("message", (message) => this.#hear(message));
   }
 
@@ -39,7 +42,10 @@ export class Feed {
 
   #hear(message) {
     if (message.op === "rewound") {
-      fill(this.#lines, [...this.#lines.children].filter((line) => !(Number(line.dataset.seq) > message.seq)));
+      fill(
+        this.#lines,
+        [...this.#lines.children].filter((line) => !(Number(line.dataset.seq) > message.seq)),
+      );
     }
     const line = lineFor(message, this.#narrate);
     if (line) this.#lines.append(line);
@@ -51,8 +57,11 @@ function lineFor(message, narrate) {
   const aside = (text) => h("p.muted", null, text);
   switch (message.op) {
     case "event":
-      return h("p.event", { "data-seq": message.seq },
-        narrate?.(message) ?? [h("b", null, message.kind), message.data !== null && [" ", inWords(message.data)]]);
+      return h(
+        "p.event",
+        { "data-seq": message.seq },
+        narrate?.(message) ?? [h("b", null, message.kind), message.data !== null && [" ", inWords(message.data)]],
+      );
     case "chat":
       return h("p.chat", null, h("b", null, h("bdi", null, message.name), ":"), " ", h("bdi", null, message.text));
     case "notice":

@@ -24,7 +24,9 @@ export function homeScreen(signal) {
     if (!client?.connected || document.hidden) return;
     try {
       const found = await client.listGames({ signal });
-      refresh(games, found, () => (found.length ? found.map(gameCard) : h("p.muted", null, "This host has no public games.")));
+      refresh(games, found, () =>
+        found.length ? found.map(gameCard) : h("p.muted", null, "This host has no public games."),
+      );
       const rooms = [];
       for await (const room of client.listRooms(null, { signal })) if (rooms.push(room) === MOST_ROOMS) break;
       listed = rooms;
@@ -48,27 +50,45 @@ export function homeScreen(signal) {
   news.addEventListener("change", draw, { signal });
   document.addEventListener("visibilitychange", poll, { signal });
   draw();
-  return h("div.home", null, h("div.welcome", null, h("h1", null, "Pick a game"), nameField(signal)), games, mine, open);
+  return h(
+    "div.home",
+    null,
+    h("div.welcome", null, h("h1", null, "Pick a game"), nameField(signal)),
+    games,
+    mine,
+    open,
+  );
 }
 
 function gameCard(game) {
   const [fewest, most] = [game.seats[0], game.seats.at(-1)];
   const sizes = most === 1 ? "1 player" : fewest === most ? `${most} players` : `${fewest}–${most} players`;
   // Options with no default have to be asked for.
-  const orAsk = (start) => () => start().catch((error) => {
-    if (error.code !== "bad_options") throw error;
-    openCreateDialog(game);
-  });
+  const orAsk = (start) => () =>
+    start().catch((error) => {
+      if (error.code !== "bad_options") throw error;
+      openCreateDialog(game);
+    });
   const alone = (seats) => orAsk(() => create(game.name, null, { seats, bots: seats - 1, private: true }));
   const withBots = game.bots && most > 1;
-  return h("article.panel.game", { "aria-label": game.name },
+  return h(
+    "article.panel.game",
+    { "aria-label": game.name },
     h("div.row.spread", null, h("h2", null, game.name), h("span.tag", null, sizes)),
     h("p.muted", null, game.about),
-    h("div.row", null,
+    h(
+      "div.row",
+      null,
       withBots && button("Play with bots", alone(most), ".primary"),
       !withBots && fewest === 1 && button("Play", alone(1), ".primary"),
-      most > 1 && button("Queue", orAsk(() => queue(game.name))),
-      button("Create…", () => openCreateDialog(game))));
+      most > 1 &&
+        button(
+          "Queue",
+          orAsk(() => queue(game.name)),
+        ),
+      button("Create…", () => openCreateDialog(game)),
+    ),
+  );
 }
 
 function roomList(title, rooms, row) {
@@ -77,12 +97,23 @@ function roomList(title, rooms, row) {
 
 function roomRow({ game, seats }, started, ...controls) {
   const taken = seats.filter((seat) => seat.state !== "empty");
-  return h("li", null,
-    h("div", null,
-      h("strong", null, game), " ",
+  return h(
+    "li",
+    null,
+    h(
+      "div",
+      null,
+      h("strong", null, game),
+      " ",
       h("span.tag", null, started ? "playing" : `waiting, ${taken.length} of ${seats.length}`),
-      h("div.muted.names", null, taken.map((seat, index) => [index > 0 && ", ", h("bdi", null, seat.name)]))),
-    h("div.row", null, controls));
+      h(
+        "div.muted.names",
+        null,
+        taken.map((seat, index) => [index > 0 && ", ", h("bdi", null, seat.name)]),
+      ),
+    ),
+    h("div.row", null, controls),
+  );
 }
 
 function ownRow(room) {
@@ -94,5 +125,10 @@ function publicRow(room) {
     await (await visitor.ready())[verb](room.id);
     location.hash = addressOf(room.id);
   };
-  return roomRow(room, room.state === "running", room.open && button("Join", enter("join"), ".primary"), button("Watch", enter("watch")));
+  return roomRow(
+    room,
+    room.state === "running",
+    room.open && button("Join", enter("join"), ".primary"),
+    button("Watch", enter("watch")),
+  );
 }

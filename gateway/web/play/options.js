@@ -17,7 +17,11 @@ function field(root, given, name, initial, required, depth) {
   const value = initial === undefined ? schema.default : initial;
   const others = schema.anyOf?.filter((each) => each.type !== "null");
   const nullable = others?.length === 1;
-  const { type, enum: choices, ...rules } = nullable ? { ...root.$defs?.[others[0].$ref?.split("/").at(-1)], ...others[0] } : schema;
+  const {
+    type,
+    enum: choices,
+    ...rules
+  } = nullable ? { ...root.$defs?.[others[0].$ref?.split("/").at(-1)], ...others[0] } : schema;
   const note = given.description ?? (nullable ? others[0].description : undefined);
   const blank = nullable ? null : undefined;
 
@@ -26,7 +30,10 @@ function field(root, given, name, initial, required, depth) {
   }
   if (type === "boolean") {
     const box = h("input", { type: "checkbox", checked: value === true });
-    return { element: h("div.field", null, h("label.check", null, box, name), note && h("small", null, note)), read: () => box.checked };
+    return {
+      element: h("div.field", null, h("label.check", null, box, name), note && h("small", null, note)),
+      read: () => box.checked,
+    };
   }
   if (type === "integer" || type === "number") {
     const [step, min, max] = [type === "integer" ? 1 : "any", rules.minimum, rules.maximum];
@@ -42,17 +49,26 @@ function field(root, given, name, initial, required, depth) {
       key,
       field(root, each, key, value?.[key], rules.required?.includes(key), depth + 1),
     ]);
-    const columns = h("div.columns", null, fields.map(([, each]) => each.element));
+    const columns = h(
+      "div.columns",
+      null,
+      fields.map(([, each]) => each.element),
+    );
     return {
       element: fields.length > 0 && h("fieldset", null, h("legend", null, name), columns),
-      read: () => Object.fromEntries(fields.map(([key, each]) => [key, each.read()]).filter(([, read]) => read !== undefined)),
+      read: () =>
+        Object.fromEntries(fields.map(([key, each]) => [key, each.read()]).filter(([, read]) => read !== undefined)),
     };
   }
   return jsonField(name, value, required, note ?? "As JSON");
 }
 
 function choiceField(name, choices, value, note) {
-  const select = h("select", null, choices.map((each) => h("option", { selected: each === value }, String(each ?? "none"))));
+  const select = h(
+    "select",
+    null,
+    choices.map((each) => h("option", { selected: each === value }, String(each ?? "none"))),
+  );
   return { element: labelled(name, select, note), read: () => choices[select.selectedIndex] };
 }
 

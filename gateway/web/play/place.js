@@ -47,10 +47,13 @@ export class Place {
     room.on("change", () => this.context.changed());
     room.on("refused", ({ message }) => toast(message));
     const invite = h("details.invite", null, h("summary", null, "Link to this room"), inviteField(room));
-    this.element = h("div.place", null,
+    this.element = h(
+      "div.place",
+      null,
       h("div.bar.row.spread", null, h("h1", null, room.game), this.#tools),
       h("div.play", null, this.#banner, this.#lobby, this.#table?.element, this.#board.element),
-      h("aside", null, h("section.panel.seating", { "aria-label": "Seats" }, this.#seats, invite), this.#feed.element));
+      h("aside", null, h("section.panel.seating", { "aria-label": "Seats" }, this.#seats, invite), this.#feed.element),
+    );
   }
 
   draw() {
@@ -82,13 +85,27 @@ export class Place {
     const focused = [...this.#tools.children].indexOf(document.activeElement);
     refresh(this.#tools, [room.started, room.over, canAuto, auto, this.#plain, this.#leaving], () => {
       if (this.#leaving && playing) {
-        return [h("span", null, "Give up your seat?"), button("Leave", () => this.context.leave(), ".danger"), button("Stay", set(() => (this.#leaving = false)))];
+        return [
+          h("span", null, "Give up your seat?"),
+          button("Leave", () => this.context.leave(), ".danger"),
+          button(
+            "Stay",
+            set(() => (this.#leaving = false)),
+          ),
+        ];
       }
       return [
         room.watching && h("span.tag", null, "watching"),
-        room.started && this.#table && toggle("Raw data", this.#plain, set(() => (this.#plain = !this.#plain))),
+        room.started &&
+          this.#table &&
+          toggle(
+            "Raw data",
+            this.#plain,
+            set(() => (this.#plain = !this.#plain)),
+          ),
         canAuto && toggle("Autoplay", auto, () => room.autoplay(!auto)),
-        room.over ? h("a.button", { href: "#" }, "All games")
+        room.over
+          ? h("a.button", { href: "#" }, "All games")
           : button("Leave", playing ? set(() => (this.#leaving = true)) : () => this.context.leave()),
       ];
     });
@@ -98,11 +115,21 @@ export class Place {
   #drawBanner(onTable) {
     const room = this.#room;
     let text = room.paused ? "The room is paused, and its clock has stopped. It goes on by itself." : null;
-    if (room.over) text = room.outcome ? (ENDINGS[room.outcome] ?? ENDINGS.finished) : "You are no longer in this room.";
+    if (room.over)
+      text = room.outcome ? (ENDINGS[room.outcome] ?? ENDINGS.finished) : "You are no longer in this room.";
     if (onTable && room.outcome === "finished") text = null;
     const again = room.over && room.started && !room.watching && this.context.game;
-    refresh(this.#banner, text, () =>
-      text && h("div.panel.banner.row.spread", null, h("strong", null, text), again && button("Play again", () => this.context.playAgain(), ".primary")),
+    refresh(
+      this.#banner,
+      text,
+      () =>
+        text &&
+        h(
+          "div.panel.banner.row.spread",
+          null,
+          h("strong", null, text),
+          again && button("Play again", () => this.context.playAgain(), ".primary"),
+        ),
     );
   }
 }

@@ -59,10 +59,13 @@ export function roomScreen(id, signal) {
       await (await visitor.ready())[verb](id);
       await load();
     };
-    return h("section.panel.narrow", null,
+    return h(
+      "section.panel.narrow",
+      null,
       h("h1", null, "You are invited to a game"),
       nameField(signal),
-      h("div.row", null, button("Take a seat", enter("join"), ".primary"), button("Watch", enter("watch"))));
+      h("div.row", null, button("Take a seat", enter("join"), ".primary"), button("Watch", enter("watch"))),
+    );
   }
 
   function draw() {
@@ -76,7 +79,8 @@ export function roomScreen(id, signal) {
     const asks = new Set(rooms.flatMap((room) => room.asks));
     const moved = asks.size !== asksSeen.size || [...asks].some((ask) => !asksSeen.has(ask));
     asksSeen = asks;
-    if (moved && follow.checked && current.asks.length === 0) current = rooms.find((room) => room.asks.length > 0) ?? current;
+    if (moved && follow.checked && current.asks.length === 0)
+      current = rooms.find((room) => room.asks.length > 0) ?? current;
     if (rooms.length > 1) remember(`seat ${id}`, current.seat);
 
     switcher.hidden = rooms.length < 2 || !current.started;
@@ -89,13 +93,21 @@ export function roomScreen(id, signal) {
 
   function drawTabs() {
     const seats = rooms.map((room) => [room.seat, room.seats[room.seat]?.name]);
-    refresh(tabs, seats, () => seats.map(([seat, name], index) => {
-      const choose = () => {
-        current = rooms[index];
-        draw();
-      };
-      return h("button", { onclick: choose }, h("span.number", null, seat), h("bdi", null, name), h("span.asked", null, "to move"));
-    }));
+    refresh(tabs, seats, () =>
+      seats.map(([seat, name], index) => {
+        const choose = () => {
+          current = rooms[index];
+          draw();
+        };
+        return h(
+          "button",
+          { onclick: choose },
+          h("span.number", null, seat),
+          h("bdi", null, name),
+          h("span.asked", null, "to move"),
+        );
+      }),
+    );
     rooms.forEach((room, index) => {
       tabs.children[index].ariaPressed = room === current;
       tabs.children[index].lastChild.hidden = room.asks.length === 0;
@@ -118,8 +130,11 @@ export function roomScreen(id, signal) {
 
 function deadEnd({ code, message }) {
   const gone = code === "unknown_room";
-  return h("section.panel.narrow", null,
+  return h(
+    "section.panel.narrow",
+    null,
     h("h1", null, gone ? "There is no such room" : "This room cannot be opened"),
     h("p", null, gone ? "It may have expired before it started, or the link is incomplete." : message),
-    h("div.row", null, h("a.button.primary", { href: "#" }, "See the games")));
+    h("div.row", null, h("a.button.primary", { href: "#" }, "See the games")),
+  );
 }

@@ -34,20 +34,48 @@ export function laidOut(value) {
 }
 
 function pairs(entries) {
-  return h("dl", null, entries.map(([key, item]) => [h("dt", null, key), h("dd", null, laidOut(item))]));
+  return h(
+    "dl",
+    null,
+    entries.map(([key, item]) => [h("dt", null, key), h("dd", null, laidOut(item))]),
+  );
 }
 
 function list(items) {
   const cell = (item) => h("td", null, laidOut(item));
   const table = (selector, ...rows) => h("div.scrolls", null, h(selector, null, rows));
-  if (items.every(isPlain)) return h("ul.chips", null, items.map((item) => h("li", null, laidOut(item))));
-  if (items.every((row) => Array.isArray(row) && row.length > 0 && row.length === items[0].length && row.every(isPlain))) {
-    return table("table.grid", items.map((row) => h("tr", null, row.slice(0, MOST_ITEMS).map(cell))));
+  if (items.every(isPlain))
+    return h(
+      "ul.chips",
+      null,
+      items.map((item) => h("li", null, laidOut(item))),
+    );
+  if (
+    items.every((row) => Array.isArray(row) && row.length > 0 && row.length === items[0].length && row.every(isPlain))
+  ) {
+    return table(
+      "table.grid",
+      items.map((row) => h("tr", null, row.slice(0, MOST_ITEMS).map(cell))),
+    );
   }
   const keys = items.every(isMap) ? Object.keys(items[0]) : [];
   const alike = (item) => Object.keys(item).length === keys.length && keys.every((key) => Object.hasOwn(item, key));
   if (keys.length === 0 || keys.length > MOST_COLUMNS || !items.every(alike)) return pairs([...items.entries()]);
-  return table("table",
-    h("tr", null, h("td"), keys.map((key) => h("th", { scope: "col" }, key))),
-    items.map((item, index) => h("tr", null, h("th", { scope: "row" }, index), keys.map((key) => cell(item[key])))));
+  return table(
+    "table",
+    h(
+      "tr",
+      null,
+      h("td"),
+      keys.map((key) => h("th", { scope: "col" }, key)),
+    ),
+    items.map((item, index) =>
+      h(
+        "tr",
+        null,
+        h("th", { scope: "row" }, index),
+        keys.map((key) => cell(item[key])),
+      ),
+    ),
+  );
 }

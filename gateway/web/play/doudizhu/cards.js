@@ -11,15 +11,23 @@ export const byRank = (a, b) => RANKS.indexOf(a[0]) - RANKS.indexOf(b[0]) || (a 
 export const nameOf = (card) => NAMES[card[0]] ?? card[0];
 
 /** As the game writes a play: rank letters, low to high. */
-export const lettersOf = (cards) => [...cards].sort(byRank).map((card) => card[0]).join("");
+export const lettersOf = (cards) =>
+  [...cards]
+    .sort(byRank)
+    .map((card) => card[0])
+    .join("");
 
 export function face(card, tag = "span") {
   const [rank, suit] = card;
   const look = rank === "R" || "♥♦".includes(suit) ? ".red" : "";
-  if (isJoker(card)) return h(`${tag}.card.joker${look}`, null, h("span.index", null, "JOKER"), h("span.pip", null, "★"));
-  return h(`${tag}.card${look}`, null,
+  if (isJoker(card))
+    return h(`${tag}.card.joker${look}`, null, h("span.index", null, "JOKER"), h("span.pip", null, "★"));
+  return h(
+    `${tag}.card${look}`,
+    null,
     h("span.index", null, rank === "T" ? h("b.ten", null, "10") : h("b", null, rank), suit + AS_TEXT),
-    h("span.pip", null, suit + AS_TEXT));
+    h("span.pip", null, suit + AS_TEXT),
+  );
 }
 
 export const back = () => h("span.card.back");
@@ -28,5 +36,9 @@ export const back = () => h("span.card.back");
 export function spread(cards) {
   const count = (card) => cards.filter((other) => other[0] === card[0]).length;
   const ordered = [...cards].sort((a, b) => count(b) - count(a) || byRank(a, b));
-  return h("div.spread-cards", { role: "img", "aria-label": ordered.map(nameOf).join(", ") }, ordered.map((card) => face(card)));
+  return h(
+    "div.spread-cards",
+    { role: "img", "aria-label": ordered.map(nameOf).join(", ") },
+    ordered.map((card) => face(card)),
+  );
 }

@@ -14,7 +14,10 @@ export class Hand {
     this.#onPick = onPick;
     this.element.addEventListener("keydown", (event) => this.#walk(event));
     this.element.addEventListener("focusin", ({ target }) => this.#makeTabStop(target));
-    this.element.addEventListener("pointerdown", (event) => (this.#sweep = { from: cardAt(event), before: new Set(this.picked) }));
+    this.element.addEventListener(
+      "pointerdown",
+      (event) => (this.#sweep = { from: cardAt(event), before: new Set(this.picked) }),
+    );
     this.element.addEventListener("pointermove", (event) => this.#sweepTo(event));
     this.element.addEventListener("pointerleave", () => (this.#sweep = null));
   }
@@ -85,7 +88,9 @@ export class Hand {
   #walk(event) {
     const { firstChild: first, lastChild: last } = this.element;
     const { previousSibling, nextSibling } = event.target;
-    const next = { ArrowLeft: previousSibling ?? last, ArrowRight: nextSibling ?? first, Home: first, End: last }[event.key];
+    const next = { ArrowLeft: previousSibling ?? last, ArrowRight: nextSibling ?? first, Home: first, End: last }[
+      event.key
+    ];
     if (!next || event.altKey || event.metaKey) return;
     event.preventDefault();
     next.focus();

@@ -45,11 +45,15 @@ export function story(events, view, spent) {
     if (kind === "play") {
       const leads = moves.filter((move) => move?.passed).length === 2 && !moves[data.seat]?.passed;
       if (leads) moves.fill(null);
-      moves[data.seat] = data.play === "pass" ? { words: "Pass", passed: true } : { words: data.kind, cards: take(data.seat, data.play) };
+      moves[data.seat] =
+        data.play === "pass"
+          ? { words: "Pass", passed: true }
+          : { words: data.kind, cards: take(data.seat, data.play) };
     }
   }
   // The view is always whole, even if events were missed.
   if (view.kitty && kitty.length === 0) kitty = [...view.kitty].map(unseen);
-  if (view.last && !moves[view.last.seat]?.cards) moves[view.last.seat] = { words: "", cards: take(view.last.seat, view.last.play) };
+  if (view.last && !moves[view.last.seat]?.cards)
+    moves[view.last.seat] = { words: "", cards: take(view.last.seat, view.last.play) };
   return { kitty, moves, hand: view.hand === null ? [] : take(view.seat, view.hand) };
 }

@@ -21,13 +21,21 @@ export function cardTable(room, { onAgain, onProblem }) {
   const sides = SIDES.map((side) => ({ who: h(`div.who.${side}`), laid: h(`div.laid.${side}`) }));
   const kittyBox = h("div.kitty", { role: "group", title: "The landlord's cards" });
   const [stake, backs, ending] = [h("div.stake"), h("div.backs"), h("div.ending")];
-  const element = h("section.card-table", { "aria-label": "Card table" },
-    h("div.felt", null,
+  const element = h(
+    "section.card-table",
+    { "aria-label": "Card table" },
+    h(
+      "div.felt",
+      null,
       h("div.middle", null, kittyBox, stake),
       [2, 1, 0].map((side) => [sides[side].who, sides[side].laid]),
-      turn.element, turn.hand.element, backs,
+      turn.element,
+      turn.hand.element,
+      backs,
       h("p.keys", null, "Keys: a rank picks a card · H hint · P pass · Enter play · Esc clear"),
-      ending));
+      ending,
+    ),
+  );
 
   let events = [];
   room.on("rewound", ({ seq }) => (events = events.filter((event) => event.seq <= seq)));
@@ -41,17 +49,30 @@ export function cardTable(room, { onAgain, onProblem }) {
     sides.forEach(({ who, laid }, side) => {
       const seat = ((room.seat ?? 0) + side) % 3;
       const toMove = view.turn === seat && !room.over;
-      const player = { name: names[seat], state: room.seats[seat].state, cards: view.counts[seat], role: roleOf(seat, view) };
+      const player = {
+        name: names[seat],
+        state: room.seats[seat].state,
+        cards: view.counts[seat],
+        role: roleOf(seat, view),
+      };
       refresh(who, player, () => plate(player));
       who.classList.toggle("to-move", toMove);
       const move = toMove ? null : moves[seat];
       const thinking = toMove && seat !== room.seat;
-      refresh(laid, [move, thinking], () => (thinking ? h("span.thinking", null, h("i"), h("i"), h("i")) : move && played(move)));
+      refresh(laid, [move, thinking], () =>
+        thinking ? h("span.thinking", null, h("i"), h("i"), h("i")) : move && played(move),
+      );
       laid.classList.toggle("beaten", view.last?.seat !== seat);
     });
-    refresh(kittyBox, kitty, () => (kitty.length > 0 ? spread(kitty) : h("div.spread-cards", null, back(), back(), back())));
+    refresh(kittyBox, kitty, () =>
+      kitty.length > 0 ? spread(kitty) : h("div.spread-cards", null, back(), back(), back()),
+    );
     refresh(stake, view.bid > 0 ? `Bid ${view.bid} · ×${view.multiplier}` : "Bidding");
-    refresh(backs, room.watching && view.counts[0], () => room.watching && h("div.spread-cards", null, Array.from({ length: view.counts[0] }, back)));
+    refresh(
+      backs,
+      room.watching && view.counts[0],
+      () => room.watching && h("div.spread-cards", null, Array.from({ length: view.counts[0] }, back)),
+    );
     element.classList.toggle("watched", room.watching);
     turn.hand.hold(hand);
     turn.draw();
@@ -80,8 +101,17 @@ function roleOf(seat, { landlord }) {
 function plate({ name, state, cards, role }) {
   return [
     h(`span.avatar${role === "Landlord" ? ".landlord" : ""}`, { "aria-hidden": "true" }, [...name][0]?.toUpperCase()),
-    h("div.about", null, h("bdi.name", null, name), h("span.role", null, [role, STATES[state]].filter(Boolean).join(" · "))),
-    h(`span.count${cards <= 2 ? ".few" : ""}`, { role: "img", "aria-label": `${cards} ${cards === 1 ? "card" : "cards"} left` }, cards),
+    h(
+      "div.about",
+      null,
+      h("bdi.name", null, name),
+      h("span.role", null, [role, STATES[state]].filter(Boolean).join(" · ")),
+    ),
+    h(
+      `span.count${cards <= 2 ? ".few" : ""}`,
+      { role: "img", "aria-label": `${cards} ${cards === 1 ? "card" : "cards"} left` },
+      cards,
+    ),
   ];
 }
 

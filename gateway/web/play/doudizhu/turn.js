@@ -55,7 +55,8 @@ export class Turn {
   }
 
   #bidButtons() {
-    const bid = (value) => this.#button(`Bid ${value}`, `${value}`, () => this.#answer(value), this.#ask.choices.includes(value), ".gold");
+    const bid = (value) =>
+      this.#button(`Bid ${value}`, `${value}`, () => this.#answer(value), this.#ask.choices.includes(value), ".gold");
     return [this.#button("No bid", "P", () => this.#answer("pass"), true), [1, 2, 3].map(bid)];
   }
 
@@ -69,7 +70,11 @@ export class Turn {
   }
 
   #button(label, key, onclick, enabled, look = "") {
-    return h(`button.move${look}`, { onclick, disabled: !enabled, "aria-keyshortcuts": key, title: `Key: ${key}` }, label);
+    return h(
+      `button.move${look}`,
+      { onclick, disabled: !enabled, "aria-keyshortcuts": key, title: `Key: ${key}` },
+      label,
+    );
   }
 
   #words() {
@@ -80,7 +85,8 @@ export class Turn {
     if (ask.kind === "bid") return "Your bid. The highest bidder is the landlord.";
     if (this.#hints.length === 0) return "Nothing in your hand beats that.";
     const letters = lettersOf(this.hand.picked);
-    if (letters === "") return ask.data.last === null ? "Your lead. Pick any play." : "Your turn. Beat the last play, or pass.";
+    if (letters === "")
+      return ask.data.last === null ? "Your lead. Pick any play." : "Your turn. Beat the last play, or pass.";
     if (ask.choices.includes(letters)) return `Ready to play ${[...letters].map(nameOf).join(", ")}.`;
     return ask.data.last === null ? "Those cards do not make a play." : "Those cards do not beat the last play.";
   }
