@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from fkshard_gateway.edge.addresses import own_origin
+from fkshard_gateway.edge.downloads import KEEP_ALIVE
 from fkshard_gateway.edge.websocket import CLOSING_TIME
 
 from tests.edge.bare import Bare, request
@@ -201,3 +202,20 @@ def test_the_ports_own_pages_may_connect_unless_any_site_could_claim_their_name(
 
 def test_with_tls_a_name_is_the_ports_own():
     assert own_origin("https", "Play.example") == "https://play.example"
+
+
+@pytest.mark.long
+def test_an_idle_connection_frees_its_place_even_if_it_never_answers_the_goodbye_of_tls(serve, files):  # noqa: F811
+    host = serve(workers=1, tls_cert=files / "a.pem", max_connections=1)
+
+    def is_served(client):
+        with contextlib.suppress(OSError):
+            return begin(client, "/", "HEAD").status == 200
+
+    def has_room():
+        with connection(host, files / "a.crt") as newcomer:
+            return is_served(newcomer)
+
+    with connection(host, files / "a.crt") as idle:
+        assert is_served(idle) and not has_room()
+        until(has_room, patience=3 * KEEP_ALIVE)

@@ -364,17 +364,21 @@ def test_another_sites_page_can_import_the_client(host, serve, new_page, tmp_pat
 
 @contextlib.contextmanager
 def proxy(host, prefix):
-    """Takes `prefix` off each path, as the docs' nginx does, and drops a request that lacks it."""
+    """Takes `prefix` off each path, and names the host anew, as the docs' nginx does."""
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
             address = urlsplit(host.ws)
-            with socket.create_connection((address.hostname, address.port)) as upstream:
+            with (
+                contextlib.suppress(OSError),
+                socket.create_connection(address.netloc.split(":")) as upstream,
+            ):
                 while data := (ready := select.select([self.request, upstream], [], [])[0][0]).recv(65536):
                     if ready is self.request and data.startswith(b"GET "):
                         if not data.startswith(f"GET {prefix}/".encode()):
                             return
                         data = data.replace(prefix.encode(), b"", 1)
+                        data = re.sub(rb"\nHost: \S+", f"\nHost: {address.netloc}".encode(), data)
                     (upstream if ready is self.request else self.request).sendall(data)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
@@ -399,3 +403,16 @@ def test_the_page_works_over_tls(serve, new_page, files):  # noqa: F811
     button(game(page, "rps"), "Play with bots").click()
     expect(button(page, "rock")).to_be_visible()
     assert page.url.startswith("https://")
+
+
+def test_a_page_that_is_not_let_in_names_its_origin_and_keeps_trying(serve, new_page):
+    host = serve(workers=1, allowed_origins="https://a.example")
+    with proxy(host, "/games") as address:
+        page = new_page(address)
+        expect(page.get_by_role("alert").first).to_contain_text(
+            f"must list {address.removesuffix('/games/')}"
+        )
+        host.stop()
+        host.settings["allowed_origins"] = address.removesuffix("/games/")
+        host.start()
+        expect(game(page, "rps")).to_be_visible()
