@@ -154,7 +154,7 @@ class Host(Driver):
             if calls := self.open_calls():
                 raise self.stuck(
                     f"{problem}: the game calls {calls[0]!r}, and a test makes no real call. "
-                    f"Pass calls={{{calls[0].name}: fake}} to the Table, or end it with table.calls[-1].succeed()"
+                    f"Pass calls={{{calls[0].name}: fake}} to the Table, or use table.calls[-1].succeed()"
                 )
             if self.finished is not None or not self.advance():
                 raise self.stuck(problem)

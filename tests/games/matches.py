@@ -1,17 +1,16 @@
 """Plays seeded games between bots. `python -m tests.games.matches [GAMES]` prints the figures in the docs."""
 
-import dataclasses
 import sys
 import time
 
 from fkshard import random_bot
 from fkshard.games.doudizhu import doudizhu, legal_plays
 from fkshard.games.heist import heist
-from tests.table import Table
+from fkshard.testing import Table
 
 
 def play(game, bot, seats, seed):
-    return Table(dataclasses.replace(game, bot=bot, abandon_after=None), "b" * seats, seed=seed).play_out()
+    return Table(game, seats=seats, bots=seats, bot=bot, seed=seed).play_out()
 
 
 def landlord_wins(landlord, peasants, deals):

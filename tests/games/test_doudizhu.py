@@ -6,19 +6,18 @@ import pytest
 from fkshard.games.doudizhu import doudizhu, legal_plays
 from fkshard.games.doudizhu.cards import PACK, in_order, without
 from fkshard.games.doudizhu.deal import Deal
-from fkshard.room.game import BadOptions
-from tests.table import Table
+from fkshard.testing import Table
 
 
 def asked(table):
-    [seat] = [seat for seat in range(3) if table[seat].asks]
-    return seat, table[seat].asks[0]
+    [seat] = table.asked
+    return seat.index, seat.ask
 
 
 def say(table, *answers):
     for answer in answers:
-        replies = table[asked(table)[0]].answer(answer)
-        assert "error" not in [reply["op"] for reply in replies], replies
+        [seat] = table.asked
+        seat.answer(answer)
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def stacked(monkeypatch):
 
         monkeypatch.setattr(Deal, "shuffle", shuffle)
         table = Table(doudizhu)
-        while table[0].view["phase"] == "bidding":
+        while table.seats[0].view["phase"] == "bidding":
             say(table, bid if asked(table)[0] == 0 else "pass")
         return table
 
@@ -40,17 +39,17 @@ def stacked(monkeypatch):
 
 def test_the_pack_is_dealt_into_three_hands_and_the_landlords_three_cards():
     table = Table(doudizhu)
-    hands = [table[seat].events("deal")[0]["hand"] for seat in range(3)]
+    hands = [table.seats[seat].received("deal")[0]["hand"] for seat in range(3)]
     landlord, _ = asked(table)
     say(table, 3)
-    [shown] = table[0].events("landlord")
+    [shown] = table.seats[0].received("landlord")
     assert list(map(len, hands)) == [17, 17, 17]
     assert in_order("".join(hands) + shown["cards"]) == PACK
     assert (shown["seat"], shown["bid"]) == (landlord, 3)
     hand = in_order(hands[landlord] + shown["cards"])
     seat, ask = asked(table)
-    assert (seat, ask["kind"], ask["data"]) == (landlord, "play", {"hand": hand, "last": None})
-    assert ask["choices"] == legal_plays(hand)
+    assert (seat, ask.kind, ask.data) == (landlord, "play", {"hand": hand, "last": None})
+    assert ask.choices == legal_plays(hand)
 
 
 def test_each_seat_bids_once_and_the_highest_bidder_is_the_landlord():
@@ -59,10 +58,10 @@ def test_each_seat_bids_once_and_the_highest_bidder_is_the_landlord():
     offers = []
     for bid in (1, 2, "pass"):
         _, ask = asked(table)
-        offers.append((ask["data"]["highest"], ask["choices"]))
+        offers.append((ask.data["highest"], ask.choices))
         say(table, bid)
     assert offers == [(0, [1, 2, 3, "pass"]), (1, [2, 3, "pass"]), (2, [3, "pass"])]
-    view = table[0].view
+    view = table.seats[0].view
     assert (view["phase"], view["landlord"], view["bid"]) == ("playing", (opener + 1) % 3, 2)
 
 
@@ -70,22 +69,22 @@ def test_all_passing_deals_again_twice_and_then_the_opener_is_the_landlord():
     table = Table(doudizhu)
     opener, _ = asked(table)
     say(table, *["pass"] * 9)
-    kinds = [kind for kind, _ in table[0].events() if kind != "bid"]
+    kinds = [kind for kind, _ in table.seats[0].events if kind != "bid"]
     assert kinds == ["deal", "redeal", "deal", "redeal", "deal", "landlord"]
-    assert len({deal["hand"] for deal in table[0].events("deal")}) == 3
-    assert (table[0].view["landlord"], table[0].view["bid"]) == (opener, 1)
+    assert len({deal["hand"] for deal in table.seats[0].received("deal")}) == 3
+    assert (table.seats[0].view["landlord"], table.seats[0].view["bid"]) == (opener, 1)
 
 
 def test_a_seat_that_can_only_pass_is_asked_and_two_passes_return_the_lead(stacked):
     table = stacked("3456R", "78", "9T")
     say(table, "R")
-    assert asked(table)[1]["choices"] == ["pass"]
-    assert table[2].view["last"] == {"seat": 0, "play": "R"}
+    assert asked(table)[1].choices == ["pass"]
+    assert table.seats[2].view["last"] == {"seat": 0, "play": "R"}
     say(table, "pass", "pass")
     seat, ask = asked(table)
-    assert (seat, ask["data"]["last"], ask["choices"]) == (0, None, ["3", "4", "5", "6"])
-    assert table[2].view["last"] is None
-    assert table[2].events("play")[:2] == [
+    assert (seat, ask.data["last"], ask.choices) == (0, None, ["3", "4", "5", "6"])
+    assert table.seats[2].view["last"] is None
+    assert table.seats[2].received("play")[:2] == [
         {"seat": 0, "play": "R", "kind": "solo"},
         {"seat": 1, "play": "pass", "kind": "pass"},
     ]
@@ -125,7 +124,7 @@ def test_bombs_and_springs_double_the_bid(stacked, hands, bid, plays, winner, bo
         "spring": spring,
         "multiplier": multiplier,
     }
-    view = table[1].view
+    view = table.seats[1].view
     assert (view["phase"], view["turn"], view["multiplier"]) == ("over", None, multiplier)
 
 
@@ -133,12 +132,12 @@ def test_bombs_and_springs_double_the_bid(stacked, hands, bid, plays, winner, bo
 def test_any_way_of_choosing_finishes_a_deal_with_every_card_accounted_for(pick):
     table = Table(doudizhu, seed=5)
     for _ in range(9 + 3 * 54):
-        if not table.finished:
-            say(table, pick(asked(table)[1]["choices"]))
+        if not table.outcome:
+            say(table, pick(asked(table)[1].choices))
     assert sum(table.result["scores"]) == 0
-    played = "".join(event["play"] for event in table[0].events("play") if event["play"] != "pass")
-    assert table[0].view["played"] == in_order(played)
-    assert Counter(played + "".join(table[seat].view["hand"] for seat in range(3))) == Counter(PACK)
+    played = "".join(event["play"] for event in table.seats[0].received("play") if event["play"] != "pass")
+    assert table.seats[0].view["played"] == in_order(played)
+    assert Counter(played + "".join(table.seats[seat].view["hand"] for seat in range(3))) == Counter(PACK)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -150,23 +149,23 @@ def test_what_a_seat_and_a_spectator_get_does_not_depend_on_the_hidden_cards(see
         if answers:
             say(table, *answers)
         else:
-            while not table.finished:
+            while not table.outcome:
                 seat, ask = asked(table)
                 # Two seats mostly pass, so that they end with plenty to hide.
-                shy = seat != seed % 3 and "pass" in ask["choices"] and rng.random() < 0.7
-                answers.append("pass" if shy else rng.choice(ask["choices"]))
+                shy = seat != seed % 3 and "pass" in ask.choices and rng.random() < 0.7
+                answers.append("pass" if shy else rng.choice(ask.choices))
                 say(table, answers[-1])
         return table, spectator
 
     answers = []
     first, first_spectator = run(answers)
     # The same deal again, but the cards that the other two never showed are shared out differently.
-    winner = first[0].view["counts"].index(0)
+    winner = first.seats[0].view["counts"].index(0)
     others = [seat for seat in range(3) if seat != winner]
-    hidden = [without(first[seat].view["hand"], first[seat].view["kitty"]) for seat in others]
+    hidden = [without(first.seats[seat].view["hand"], first.seats[seat].view["kitty"]) for seat in others]
     pool = "".join(hidden)[::-1]
     swapped = [pool[: len(hidden[0])], pool[len(hidden[0]) :]]
-    shuffle, last_deal = Deal.shuffle, first[winner].events("deal")[-1]["hand"]
+    shuffle, last_deal = Deal.shuffle, first.seats[winner].received("deal")[-1]["hand"]
 
     def reshuffle(deal, rng):
         shuffle(deal, rng)
@@ -176,30 +175,29 @@ def test_what_a_seat_and_a_spectator_get_does_not_depend_on_the_hidden_cards(see
 
     monkeypatch.setattr(Deal, "shuffle", reshuffle)
     second, second_spectator = run(answers)
-    assert all(second[seat].got != first[seat].got for seat in others)
-    assert second[winner].got == first[winner].got
-    assert second_spectator.got == first_spectator.got
+    assert all(second.seats[seat].messages != first.seats[seat].messages for seat in others)
+    assert second.seats[winner].messages == first.seats[winner].messages
+    assert second_spectator.messages == first_spectator.messages
 
 
 def test_nobody_sees_the_three_cards_while_bidding_and_a_spectator_never_sees_a_hand():
-    table = Table(doudizhu, "hbb")
+    table = Table(doudizhu, bots=2)
     spectator = table.watch()
     table.play_out()
-    for party in (table[0], spectator):
-        views = [message["data"] for message in party.of("view")]
-        assert {view["kitty"] for view in views if view["phase"] == "bidding"} == {None}
-    assert {(view["seat"], view["hand"]) for view in views} == {(None, None)}
-    assert not spectator.events("deal") and not spectator.of("ask")
+    for party in (table.seats[0], spectator):
+        assert {view["kitty"] for view in party.views if view["phase"] == "bidding"} == {None}
+    assert {(view["seat"], view["hand"]) for view in spectator.views} == {(None, None)}
+    assert not spectator.received("deal") and "ask" not in {each["op"] for each in spectator.messages}
 
 
 def test_the_bot_answers_for_a_player_whose_turn_time_runs_out():
     table = Table(doudizhu, options={"turn_time": 5})
     table.wait(4.9)
-    assert not table[0].events("bid")
+    assert not table.seats[0].received("bid")
     table.wait(0.2)
-    assert len(table[0].events("bid")) == 1
+    assert len(table.seats[0].received("bid")) == 1
 
 
 def test_a_turn_time_out_of_range_is_refused():
-    with pytest.raises(BadOptions, match="from 1 to 3600"):
+    with pytest.raises(ValueError, match="from 1 to 3600"):
         Table(doudizhu, options={"turn_time": 0})

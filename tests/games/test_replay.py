@@ -5,55 +5,45 @@ import pytest
 from fkshard.games.doudizhu import doudizhu
 from fkshard.games.heist import heist
 from fkshard.games.rps import rps
-from tests.table import Table
+from fkshard.testing import Table
 
 
-def run(game, seats, seed, cut):
-    """Play at random, with timeouts, and move to a new shard wherever `cut()` says so."""
-    table, rng = Table(game, seats, seed=seed), random.Random(seed)
-    table.watch()
-    while not table.finished:
+def run(game, seats, bots, seed, cut):
+    """Play at random, with timeouts, and restart wherever `cut()` says so. Returns what everybody got."""
+    table, rng, cuts = Table(game, seats=seats, bots=bots, seed=seed), random.Random(seed), 0
+    spectator = table.watch()
+    while not table.outcome:
         if cut():
-            table.recover()
-        asked = [player for player in table.players.values() if player.asks]
-        if asked and rng.random() < 0.9:
-            player = rng.choice(asked)
-            ask = player.asks[0]
-            player.answer(rng.choice(ask["choices"] + [None] * (ask["kind"] == "snatch")))
+            table.restart()
+            cuts += 1
+        if table.asked and rng.random() < 0.9:
+            seat = rng.choice(table.asked)
+            seat.answer(rng.choice(seat.ask.choices + [None] * seat.ask.optional))
         else:
-            table.skip()
-    return table
-
-
-def output(table):
-    """All that each connection got. Times are rounded, as each shard counts from its own zero."""
-    *players, spectator = (
-        [{key: round(item, 4) if type(item) is float else item for key, item in m.items()} for m in each.got]
-        for each in table.connections.values()
-    )
+            table.wait(rng.choice([0.5, 1, 8, 30]))
+    watched = spectator.messages
     # Arriving is not journaled, so a cut before the next step sends a spectator the first view again.
-    while spectator[1]["op"] == "view" and spectator[1] == spectator[2]:
-        del spectator[2]
-    return [*players, spectator]
+    while watched[1]["op"] == "view" and watched[1] == watched[2]:
+        del watched[2]
+    return cuts, table.result, [seat.messages for seat in table.seats], watched
 
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
-    ("game", "seats", "chance"),
+    ("game", "seats", "bots", "chance"),
     [
-        (doudizhu, "hhh", 0.1),
-        (doudizhu, "hbb", 0.1),
-        (rps, "hh", 0.9),
-        (rps, "hb", 0.9),
-        (heist, "hhhh", 0.15),
-        (heist, "hhb", 0.15),
+        (doudizhu, 3, 0, 0.1),
+        (doudizhu, 3, 2, 0.2),
+        (rps, 2, 0, 0.9),
+        (rps, 2, 1, 0.9),
+        (heist, 4, 0, 0.15),
+        (heist, 3, 1, 0.15),
     ],
     ids=lambda value: getattr(value, "name", None),
 )
-def test_a_game_cut_at_random_steps_gives_the_same_output(game, seats, chance, seed):
+def test_a_game_cut_at_random_steps_gives_the_same_output(game, seats, bots, chance, seed):
     rng = random.Random(f"cuts {seed}")
-    whole = run(game, seats, seed, lambda: False)
-    cut = run(game, seats, seed, lambda: rng.random() < chance)
-    assert cut.epoch > whole.epoch
-    assert cut.result == whole.result
-    assert output(cut) == output(whole)
+    _, *whole = run(game, seats, bots, seed, lambda: False)
+    cuts, *cut = run(game, seats, bots, seed, lambda: rng.random() < chance)
+    assert cuts
+    assert cut == whole
