@@ -36,8 +36,9 @@ class Driver:
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._store = store
-        self._data = data
+        self.data = data
         self._releases = releases
+        self.hash_seed = opened.hash_seed
         self._backing_up = False
         self._syncing = asyncio.Lock()
         self._taking_release = asyncio.Lock()
@@ -131,7 +132,7 @@ class Driver:
         self._backing_up = True
         try:
             size = await asyncio.to_thread(
-                backups.write, self._store, self._data, self._releases, Path(path), lambda: self._closed
+                backups.write, self._store, self.data, self._releases, Path(path), lambda: self._closed
             )
         except StoreError as error:
             code = "conflict" if isinstance(error, backups.BadPlace) else "unavailable"

@@ -101,9 +101,10 @@ class History(Struct, kw_only=True):
     result: Any
     options: Any
     seats: list[SeatInfo]
-    """As they were before the first of these steps."""
+    """As they were before `first_step`."""
+    first_step: int
     checkpoint: Any = None
-    """The state that the first step starts from, if that is not step 1."""
+    """The state that `first_step` starts from, if that is not step 1."""
     code: str | None = None
     """What was run: a release, or the GAME that was named."""
     problem: str | None = None
@@ -128,6 +129,7 @@ def of_inputs(recording: Recording) -> History:
         result=recording.result,
         options=origin.options,
         seats=[seat.info() for seat in origin.seats],
+        first_step=origin.step + 1,
         checkpoint=origin.state,
         steps=[Moment(number, step.now, cause_of(step)) for number, step in steps],
     )

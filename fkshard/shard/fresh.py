@@ -1,4 +1,4 @@
-"""Calls a function in a new process that has a host's hash seed, for game code that must not run in this one."""
+"""Calls a function in a new process with a host's hash seed, for game code that must not run in this one."""
 
 import importlib
 import os

@@ -11,6 +11,7 @@ from .console import console
 from .load import load
 from .new import new
 from .play import play
+from .replay import replay
 
 app = typer.Typer(
     help="A host for turn-based multiplayer games, where a game in progress outlives its process.",
@@ -37,6 +38,7 @@ app.command()(new)
 app.command()(check)
 app.command()(serve.serve)
 app.command()(play)
+app.command()(replay)
 app.command()(load)
 for command in (console, *operate.COMMANDS):
     app.command(rich_help_panel="Operating a running host")(command)

@@ -1,5 +1,6 @@
 """Releases: copies of the game files, named by their content, from which shards start."""
 
+import contextlib
 import hashlib
 import importlib.machinery
 import importlib.util
@@ -92,11 +93,11 @@ class Releases:
                 self._kept[path.name] = manifest
 
     def code(self, release: str) -> Code:
-        roots = []
-        for number, each in enumerate(self._kept[release].folders):
-            path = each.path if each.in_place else str(self._folder / release / str(number))
-            roots.append(Root(path, each.path, each.bundled, partial=each.only is not None))
-        return Code(roots, self._kept[release].sources)
+        return _code(self._kept[release], self._folder / release)
+
+    def in_place(self) -> Code:
+        """The games where they lie, with no copy. It raises `BadGame`."""
+        return _code(self._locate(), None)
 
     def take(self) -> str:
         """Copy the games as they are on disk now. It blocks, so a running host calls it on a thread."""
@@ -208,6 +209,24 @@ class Releases:
         except _TooLarge:
             return _Folder(str(package.parent), package.name)
         return _Folder(str(package.parent), None)
+
+
+def read_kept(folder: Path) -> dict[str, Code]:
+    """The releases in a folder that a host may be using, newest first. It changes nothing."""
+    found = []
+    for file in folder.glob(f"[!.]*/{MANIFEST}"):
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            manifest = msgspec.json.decode(file.read_bytes(), type=_Manifest)
+            found.append((file.stat().st_mtime, file.parent.name, _code(manifest, file.parent)))
+    return {release: code for _, release, code in sorted(found, reverse=True)}
+
+
+def _code(manifest: _Manifest, copy: Path | None) -> Code:
+    roots = []
+    for number, each in enumerate(manifest.folders):
+        path = each.path if copy is None or each.in_place else str(copy / str(number))
+        roots.append(Root(path, each.path, each.bundled, partial=each.only is not None))
+    return Code(roots, manifest.sources)
 
 
 def _nearest_file(path: Path) -> str:

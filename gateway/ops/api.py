@@ -12,6 +12,7 @@ from ..fleet.drains import Policy
 from ..fleet.procedures import Declined
 from .console.routes import Console
 from .exchange import MOST_BYTES, Seconds, arguments, refusal, reply, require_token
+from .journals import Journals
 from .metrics import Metrics
 
 MOST_PROCEDURES = 1000
@@ -52,7 +53,7 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
     commands, perform = driver.gateway.commands, driver.perform
     registry = CollectorRegistry()
     registry.register(Metrics(driver))
-    console = Console(driver, token)
+    console, journals = Console(driver, token), Journals(driver)
 
     async def rooms(given: _Arguments) -> object:
         if given.room is not None:
@@ -83,6 +84,8 @@ def application(driver: Driver, token: str, is_ready: Callable[[], str | None]) 
         "status": lambda _: perform(commands.completion.fresh_status()),
         "snapshot": lambda _: perform(commands.snapshot()),
         "rooms": rooms,
+        "journal": lambda a: journals.recording(a.need("room")),
+        "history": lambda a: journals.history(a.need("room")),
         "failures": lambda a: perform(commands.failures(a.after, a.timeout)),
     }
     changes: dict[str, Command] = {

@@ -1,0 +1,36 @@
+"""Tells a room's history by running a release on its journal. It imports games, so `fresh` calls it."""
+
+import sys
+
+from ..journal import history
+from ..journal.recording import Recording
+from ..room.errors import summary
+from ..room.game import Game
+from . import loader
+
+
+def recount(recording: Recording, code: loader.Code) -> history.History:
+    try:
+        game = loader.load(code).get(recording.game)
+    except BaseException as error:
+        game, problem = None, f"it cannot be loaded: {summary(error)}"
+    else:
+        problem = f"it has no game {recording.game!r}"
+    if game is None:
+        told = history.of_inputs(recording)
+        told.problem = problem
+        return told
+    told = history.retell(recording, game)
+    told.home = _home_of(game, code)
+    return told
+
+
+def _home_of(game: Game, code: loader.Code) -> history.Home | None:
+    for source in code.sources:
+        root, module = code.roots[source.root], sys.modules.get(source.module)
+        for name, value in vars(module).items() if module else ():
+            if value is game:
+                return history.Home(
+                    source.module, name, None if root.bundled or root.partial else root.original
+                )
+    return None
