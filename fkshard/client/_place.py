@@ -46,7 +46,7 @@ def _nobody() -> None:
 class Place:
     __slots__ = (
         *("id", "watching", "game", "options", "seat", "seats", "view", "started", "paused", "seq", "acted"),
-        *("asks", "deadlines", "end", "link", "queued", "calls", "unread", "wake", "facade"),
+        *("asks", "deadlines", "paused_at", "end", "link", "queued", "calls", "unread", "wake", "facade"),
     )
 
     def __init__(self, id: str, *, watching: bool = False, after: int = 0) -> None:
@@ -59,6 +59,7 @@ class Place:
         self.view: Any = None
         self.started = False
         self.paused = False
+        self.paused_at = 0.0
         self.seq = after
         self.acted = 0
         self.asks: dict[int, Ask] = {}
@@ -124,7 +125,7 @@ class Place:
             self.started, self.seats, self.queued = True, joined.seats, None
             self.tell(joined)
         self.link = Link.GREETED if joined.paused else Link.CURRENT
-        self.pause(Paused(self.id) if joined.paused else Resumed(self.id, joined.now))
+        self.pause(Paused(self.id) if joined.paused else Resumed(self.id, joined.now), now)
         if joined.paused:
             return
         self.acted = joined.acted
@@ -155,12 +156,21 @@ class Place:
             self.seats = seats.seats
             self.tell(seats)
 
-    def pause(self, message: Paused | Resumed) -> None:
+    def pause(self, message: Paused | Resumed, now: float) -> None:
+        """A paused room's clock stands still, and so do its asks' deadlines."""
         if self.paused != isinstance(message, Paused):
-            self.paused = not self.paused
+            if self.paused:
+                lost = now - self.paused_at
+                self.deadlines = {id: at if at is None else at + lost for id, at in self.deadlines.items()}
+            self.paused, self.paused_at = not self.paused, now
             self.tell(message)
 
+    def time_left(self, id: int, now: float) -> float | None:
+        deadline = self.deadlines[id]
+        return None if deadline is None else max(deadline - (self.paused_at if self.paused else now), 0.0)
+
     def ask(self, ask: Ask, now: float) -> None:
+        now = self.paused_at if self.paused else now
         self.deadlines[ask.id] = None if ask.timeout is None else now + ask.timeout
         if ask.id not in self.asks:
             self.asks[ask.id] = ask

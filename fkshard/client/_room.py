@@ -79,8 +79,7 @@ class Room:
         """Seconds by the host's latest word: 0 once the ask has closed, and `None` if it has no deadline."""
         if not self._place.is_open(ask):
             return 0.0
-        deadline = self._place.deadlines[ask.id]
-        return None if deadline is None else max(deadline - self._driver.loop.time(), 0.0)
+        return self._place.time_left(ask.id, self._driver.loop.time())
 
     def __aiter__(self) -> Self:
         return self

@@ -193,7 +193,7 @@ class Session:
             case messages.Chat() if place:
                 place.tell(message)
             case messages.Paused() | messages.Resumed() if place:
-                place.pause(message)
+                place.pause(message, now)
             case messages.Ended() | messages.Left() if place:
                 if call is not None or message.ref is None:  # else it answers the leaving of an earlier seat
                     self.places.finish(place, message)

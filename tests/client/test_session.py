@@ -309,3 +309,14 @@ def test_waiting_requests_are_bounded_and_cancelled_ones_make_way(t):
     assert code_of(t.user(requests.Ping())) == "rate_limited"
     waiting[0].cancel()
     assert not t.user(requests.Ping()).done()
+
+
+def test_an_asks_time_stands_still_while_its_room_is_paused(t):
+    place = t.sit(ask(1))
+    t.now += 2
+    t.host(Paused("r"))
+    t.now += 3
+    assert t.time_left(place) == {1: about(28)}
+    t.host(Resumed("r", 2))
+    t.now += 1
+    assert t.time_left(place) == {1: about(27)}

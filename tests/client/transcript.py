@@ -112,7 +112,7 @@ class PythonTranscript(Transcript):
 
     def time_left(self, room):
         """Of each open ask, by its id."""
-        return {id: deadline - self.now for id, deadline in room.deadlines.items()}
+        return {id: room.time_left(id, self.now) for id in room.deadlines}
 
     def announced(self):
         return self._announced
