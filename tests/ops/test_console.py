@@ -8,9 +8,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 from fkshard_gateway.fleet.procedures import Declined
 from fkshard_gateway.ops.console.access import KEY_LIFE, MOST_TICKETS, TICKET_LIFE, Access
+
 from tests.hosts import Host, until
 from tests.ledger import Ledger, source
 

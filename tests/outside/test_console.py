@@ -84,11 +84,11 @@ def test_a_link_signs_in_once_and_a_page_on_the_player_port_gains_nothing_by_it(
 def test_the_overview_follows_rooms_moves_latency_and_failures(serve, console):
     host = serve(source())
     page = console(host)
-    player, culprit = Ledger(host, *range(30)), Ledger(host)
+    player, culprit = Ledger(host), Ledger(host)
     rooms, moves, latency = (page.get_by_role("figure", name=name) for name in ("Rooms", "Moves", "Latency"))
     expect(rooms).to_contain_text("2 rooms")
-    expect(moves.locator(".reading b")).to_have_text(re.compile(r"[1-9]"))
-    expect(latency).to_contain_text(re.compile(r"[\d.]+ ms median"))
+    until(lambda: player.play(1) and re.search(r"[1-9][\d.,]* a second", moves.text_content()))
+    until(lambda: player.play(1) and re.search(r"[\d.]+ ms median", latency.text_content()))
     expect(latency.locator(".line").first).to_have_attribute("d", re.compile(r"^M\d"))
     expect(shard_row(page, "shard-0")).to_contain_text(re.compile(f"serving1.*{player.detail.release}"))
     moves.get_by_role("slider").press("ArrowLeft")
@@ -222,8 +222,10 @@ def test_a_rollout_shows_a_traceback_held_rooms_and_the_way_back(serve, console)
     card = begin(
         page, "Roll out", "Roll out", lambda dialog: dialog.get_by_role("combobox").select_option(old)
     )
+    until(lambda: host.shards()["shard-0"].release == old)
+    player.finish()
     assert outcome(card) == "The rollout is done"
-    assert host.shards()["shard-0"].release == old
+    expect(card).to_contain_text(f"New rooms get release {old}")
 
 
 def test_it_says_when_the_host_is_unreachable_and_recovers_by_itself(serve, console):

@@ -15,7 +15,7 @@ from ...store.interface import ListEnded, ReadEnded, RoomRow
 
 PAGE = 50
 SLICE = 250
-"""Rooms that are looked at before players get their turn again: about 0.2 ms."""
+"""Rooms that are looked at before players get their turn again: about 0.3 ms."""
 ENDED_SEARCHED = 500
 SEATS_LISTED = 6
 FAILURES_LISTED = 100

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { badge, block, empty, pending, roomLink, select } from "./parts.js";
 import { Query } from "./query.js";
 import { address, refine } from "./route.js";
-import { duration, number } from "./words.js";
+import { ago, number } from "./words.js";
 
 const LISTED = 50;
 const LATEST = 3;
@@ -60,7 +60,7 @@ function entry({ number: key, kind, message, at, room, shard }, fleet) {
       badge(spelled(kind), MILD.includes(kind) ? "warn" : "bad"),
       room && roomLink(room),
       shard && h("span.quiet", null, shard),
-      h("time", { datetime: date.toISOString(), title: date.toLocaleString() }, `${duration(fleet.wall - at, 1)} ago`),
+      h("time", { datetime: date.toISOString(), title: date.toLocaleString() }, ago(fleet.wall - at)),
     ),
     h("p", null, headline),
     detail.length > 0 && h("details", null,

@@ -4,7 +4,7 @@ import { h, redraw } from "./dom.js";
 import { ask, host, refresh } from "./host.js";
 import { report } from "./outcomes.js";
 import { block, button, gauge, roomLink, table } from "./parts.js";
-import { count, duration, number } from "./words.js";
+import { ago, count, duration, number } from "./words.js";
 
 const SHOWN_FOR = 600;
 const DISMISSED = "fkshard console dismissed";
@@ -57,7 +57,7 @@ function card(operation, fleet) {
   };
   const when = running
     ? `${duration(fleet.uptime - began)} of ${duration(operation.order.timeout)}`
-    : ended !== null && `${duration(fleet.uptime - ended, 1)} ago`;
+    : ended !== null && ago(fleet.uptime - ended);
   const progress = { role: "progressbar", "aria-label": title, "aria-valuenow": Math.round(100 * share) };
   return h("section.card.operation", { key: id, id, class: tone, tabindex: -1, "aria-busy": running, "aria-label": title },
     h("div.heading", null,

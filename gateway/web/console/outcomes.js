@@ -36,7 +36,7 @@ function drainOutcome({ order, result, rooms, began, ended }) {
   const { status } = result;
   if (result.error) return { tone: "bad", title: `The drain of ${target(order)} failed`, text: "" };
   if (isReopened(status, order)) {
-    return { tone: "none", title: `The drain of ${target(order)} was called off`, text: "It was undrained meanwhile." };
+    return { tone: "none", title: `The drain of ${target(order)} was called off`, text: "It takes new rooms again." };
   }
   if (result.completed) {
     const went = order.shard && order.move ? "moved or finished" : "finished";
@@ -49,7 +49,7 @@ function drainOutcome({ order, result, rooms, began, ended }) {
     keep: `${count(left, "room")} remained. Nothing was cancelled, and the drain goes on.`,
     park: "the rooms that remained were parked. An undrain resumes them.",
     abort: "the rooms that remained were aborted.",
-  }[order.on_timeout];
+  }[left ? "keep" : order.on_timeout]; // an undrain calls the policy off
   return { tone: "warn", title: `The drain of ${target(order)} timed out`, text: `After ${duration(order.timeout)}, ${then}` };
 }
 

@@ -21,7 +21,7 @@ export function overview(fleet) {
           fleet.games.length > 0 && [" · ", h("bdi", null, fleet.games.join(", "))],
         ),
       ),
-      h("div.row", null, fleetButtons(fleet)),
+      h("div.row.commands", null, fleetButtons(fleet)),
     ),
     figures(fleet),
     activity(fleet),

@@ -49,13 +49,13 @@ function waits({ state, waiting }) {
 
 function place(line) {
   const cut = line.lastIndexOf("/") + 1;
-  return h("code", null, h("span.quiet", null, line.slice(0, cut)), line.slice(cut));
+  return h("code", null, h("span.quiet", null, line.slice(0, cut)), h("span.file", null, line.slice(cut)));
 }
 
 function seats({ seats: all, state }) {
   const search = (player) => address(["rooms"], { text: player, state: state === "ended" && state });
   const columns = [
-    { name: "Seat", kind: "lead", cell: ({ index, name }) => [h("span.quiet", null, `${index} `), h("bdi", null, name)] },
+    { name: "Seat", kind: "lead", cell: ({ index, name }) => [h("span.index", null, index), h("bdi", null, name)] },
     { name: "State", kind: "state", cell: (seat) => badge(seat.state) },
     {
       name: "Player",

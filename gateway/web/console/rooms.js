@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { badge, button, empty, pending, roomLink, select, table } from "./parts.js";
 import { Query } from "./query.js";
 import { address, refine } from "./route.js";
-import { count, number } from "./words.js";
+import { number } from "./words.js";
 
 const TYPING_PAUSE = 250;
 // A search looks at every room, so the more there are, the less often it is repeated.
@@ -50,7 +50,7 @@ function pace(fleet, { text, state, shard }) {
 
 function summary({ total }, { text, state, shard }) {
   if (state === "ended") return text ? `${number(total)} found` : `the latest ${number(total)} to end`;
-  return text || state || shard ? `${number(total)} found` : count(total, "room");
+  return text || state || shard ? `${number(total)} found` : `${number(total)} open`;
 }
 
 function filters(fleet, { text, state, shard }) {

@@ -1,7 +1,7 @@
 // Numbers and times as an operator reads them.
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 
 export const number = (value) => whole.format(value);
 export const roughly = (value) => (value >= 100 ? whole.format(value) : rough.format(Number(value.toFixed(2))));
@@ -11,6 +11,8 @@ export const percent = (share) => `${number(share * 100)}%`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const sentence = (text) => `${capital(text)}.`;
 export const latency = (seconds) => (seconds < 1 ? `${roughly(seconds * 1000)} ms` : `${roughly(seconds)} s`);
+
+export const ago = (seconds) => (seconds < 1 ? "just now" : `${duration(seconds, 1)} ago`);
 
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
