@@ -58,8 +58,9 @@ class Playback:
         if isinstance(own, records.Start):
             own.version = core.game.version
         self.journal.append(records.encode(own))
-        # A host leaves the views' digest at 0 in a step that cannot have changed any.
-        is_same = own.digest == step.digest and step.views in (0, own.views)
+        is_same = (own.digest, own.views) == (step.digest, step.views)
+        if step.public_view is not None and machine.outcome != "error":  # somebody was watching
+            is_same = is_same and own.public_view == step.public_view
         played = Played(core.outputs, core.new_asks, views, is_same)
         machine.forget_outputs()
         return played

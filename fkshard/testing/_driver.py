@@ -43,7 +43,7 @@ class ObservedShard(Shard):
     begun = 0
     last: Machine | None = None
 
-    def guarded(self, *arguments: Any) -> str | None:  # type: ignore[override]
+    def guarded(self, *arguments: Any) -> str | None:
         self.begun += 1
         return super().guarded(*arguments)
 
@@ -210,4 +210,4 @@ class Driver:
 
 def take_batch(shard: Shard) -> link.Batch | None:
     batch = shard.take_batch()
-    return None if batch is None else link.decode_report(batch)  # type: ignore[no-any-return]
+    return None if batch is None else link.decode_report(batch)

@@ -59,7 +59,8 @@ class Host(Driver):
             super().run_slice()
         if self._faults:
             first, self._faults = self._faults[0], []
-            raise first
+            # A shard takes whatever is raised in a step for the game's fault, a user's Ctrl-C included.
+            raise KeyboardInterrupt if str(first).rstrip().endswith("KeyboardInterrupt") else first
         if self.steps - self._began_at > self._max_steps:
             raise self.stuck(f"the room has taken {self._max_steps} steps (max_steps=), and goes on")
 

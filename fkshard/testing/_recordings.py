@@ -144,7 +144,7 @@ def _ends_alike(playback: Playback, recording: Recording) -> bool:
     if len(recording.journal) == 1:
         return True
     own, recorded = (records.decode_step(journal[-1]) for journal in (playback.journal, recording.journal))
-    return own.digest == recorded.digest
+    return bool(own.digest == recorded.digest)
 
 
 def _not_in_journal(why: str) -> Diverged:

@@ -242,6 +242,15 @@ def test_faults_that_a_host_only_logs_fail_the_test():
         Table(relay, bot=lambda ask: 9).play_out()
 
 
+def test_ctrl_c_in_a_step_stops_the_run_and_is_not_the_games_fault():
+    @game(seats=1)
+    async def interrupted(room):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Table(interrupted)
+
+
 def test_a_game_that_never_ends_or_never_yields_fails_instead_of_hanging():
     @game(seats=1)
     async def endless(room):

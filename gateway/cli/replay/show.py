@@ -9,7 +9,7 @@ from fkshard.journal.history import History
 def lines(history: History, is_whole: bool) -> Iterator[str]:
     """The whole history leaves out the views, which would repeat most of each step for every seat."""
     yield f"Room {history.room}: {history.game}, on release {history.release}"
-    if history.code not in (None, history.release):
+    if history.code != history.release and history.steps_told():
         yield f"Told by {history.code}, each step checked against the journal"
     if history.options:
         yield f"Options: {_json(history.options)}"
