@@ -56,7 +56,7 @@ def _greet(settings: Settings, endpoints: dict[str, Any], shards: "Shards") -> N
         f"\nfkshard serves {', '.join(shards.games)} on {settings.workers} shard{plural}\n"
         f"  players  {endpoints['ws']}\n"
         f"  bots     {endpoints['zmq']}\n"
-        f"  admin    {endpoints['admin']}\n"
+        f"  admin    {endpoints['admin']} (`fkshard console` signs you in)\n"
         f"  data     {settings.data}\n\n"
         f"To play, {in_a_browser}in another terminal in this folder:\n  {shlex.join(command)}\n",
         flush=True,

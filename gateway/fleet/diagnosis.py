@@ -35,11 +35,11 @@ class Diagnosis:
     async def rooms(self, player: str | None, state: str | None) -> list[RoomStatus]:
         if state == "ended":
             return [
-                RoomStatus(*_summary(row, None)) for row in await self.read(ListEnded(player, ENDED_LISTED))
+                RoomStatus(*summary(row, None)) for row in await self.read(ListEnded(player, ENDED_LISTED))
             ]
         directory = self._router.directory
         ids = [*directory.rooms, *self._lobbies.by_id] if player is None else directory.rooms_of(player)
-        found = (RoomStatus(*_summary(*self._live(id))) for id in ids)
+        found = (RoomStatus(*summary(*self._live(id))) for id in ids)
         return [room for room in found if state in (None, room.state)]
 
     async def room(self, id: str) -> RoomDetail:
@@ -51,7 +51,7 @@ class Diagnosis:
             row = ended[0]
         else:
             raise Declined("unknown_room", f"there is no room {quoted(id)}")
-        return RoomDetail(*_summary(row, None), options=row.options, outcome=row.outcome, result=row.result)
+        return RoomDetail(*summary(row, None), options=row.options, outcome=row.outcome, result=row.result)
 
     async def snapshot(self, lifecycle: dict[str, Any]) -> dict[str, Any]:
         router = self._router
@@ -103,7 +103,7 @@ class Diagnosis:
             row.stop_clock(room.owner.time if room.owner else None)
             details.append(
                 RoomDetail(
-                    *_summary(row, room),
+                    *summary(row, room),
                     options=row.options,
                     steps=room.steps,
                     now=round(row.clock, 3),
@@ -130,7 +130,7 @@ class Diagnosis:
         return found[0]
 
 
-def _summary(row: RoomRow, room: Room | None) -> tuple[str, str, str | None, str | None, str, Any]:
+def summary(row: RoomRow, room: Room | None) -> tuple[str, str, str | None, str | None, str, Any]:
     if room is None or room.state is State.ENDED:
         state = "lobby" if row.outcome is None else "ended"
     elif room.state is State.PARKED or room.paused:

@@ -208,7 +208,7 @@ class Supervisor:
             if shard.role is Role.QUARANTINE:
                 self._clear_suspects(shard)
             if not shard.load and not shard.unsent and shard.acked == shard.sent and shard.status.idle:
-                if any(other.successor is shard and other.rooms for other in self._shards):
+                if any(s.successor is shard and s.rooms and s.release == shard.release for s in self._shards):
                     continue  # its forerunner's rooms are still to come
                 if placement.may_need(shard):
                     placement.shards_changed()

@@ -36,6 +36,16 @@ def test_compatible_rooms_move_and_the_others_finish_on_the_old_code(serve):
     until(lambda: list(host.shards()) == ["shard-0", "shard-1"] and kept(host) == {result["release"]})
 
 
+def test_a_second_rollout_ends_while_a_room_is_still_held_from_before_the_first(serve):
+    host = serve(source(), workers=1)
+    stayer = Ledger(host, "code")
+    for code in ("new", "newer"):
+        host.write_game(source(code=code))
+        assert host.admin.rollout().state == "done"
+    assert sorted(host.shards()) == ["shard-0", "shard-0-old"]
+    assert (stayer.said("code"), Ledger(host).said("code")) == ("old", "newer")
+
+
 def test_a_held_room_keeps_its_code_through_a_crash_and_a_restart(serve):
     host = serve(source())
     stayer = Ledger(host, "code")

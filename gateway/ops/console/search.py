@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from fkshard.wire.status import Failure, RoomStatus
 
 from ...driver import Driver
-from ...fleet.diagnosis import _summary
+from ...fleet.diagnosis import summary
 from ...routing.directory import Room
 from ...store.interface import ListEnded, ReadEnded, RoomRow
 
@@ -76,7 +76,7 @@ class Search:
             for row, room in filter(None, map(self._find, ids[start : start + SLICE])):
                 if text and not _mentions(row, text):
                     continue
-                _, _, its_shard, _, its_state, _ = _summary(row, room)
+                _, _, its_shard, _, its_state, _ = summary(row, room)
                 if state in ("", its_state) and shard in ("", its_shard):
                     found.append(row.id)
             await asyncio.sleep(0)
@@ -104,6 +104,6 @@ def _mentions(row: RoomRow, text: str) -> bool:
 
 
 def _entry(row: RoomRow, room: Room | None) -> dict[str, Any]:
-    status = RoomStatus(*_summary(row, room))
+    status = RoomStatus(*summary(row, room))
     facts = {name: status[name] for name in ("id", "game", "state", "shard", "release")}
     return facts | {"outcome": row.outcome, "seats": row.seats[:SEATS_LISTED], "size": len(row.seats)}
