@@ -23,6 +23,11 @@ from ...store.reader import reading
 from ..locate import FAILED, WRONG_USAGE, data_folder, give_up, python
 from . import exports, show
 
+_NOT_IN_JOURNAL = (
+    "fkshard: what ended this room is not in its journal, so no fix will pass the test as it is written; "
+    "change it to use Table.load(), and make the next move there"
+)
+
 
 class Source:
     """A data folder is read directly, so its host need not run. All failures are `AdminError`s."""
@@ -107,6 +112,8 @@ def export(source: Source, path: Path, as_json: bool) -> None:
                 f"({history.problem}); name it with --game, or export to a .json file",
             )
         test = exports.test(path, recording, history.home)
+        if history.outcome == "error" and history.error is None and history.problem is None:
+            print(_NOT_IN_JOURNAL, file=sys.stderr)
     written = exports.write(path, recording, test)
     if as_json:
         return _print_json({"files": list(map(str, written)), "notice": NOTICE})
