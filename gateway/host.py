@@ -20,6 +20,7 @@ from .fleet.procedures import Declined
 from .fleet.releases import Releases
 from .fleet.saves import Saves
 from .ops import api
+from .ops.server_log import server_log
 from .reload import on_each_save
 from .settings import Settings
 from .store.folder import DataFolder
@@ -79,7 +80,7 @@ class Host:
             self._take_signals(loop)
             token = settings.admin_token or opened.admin_token
             app = api.application(driver, token, self._unready)
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=FAREWELL)
+            runner = web.AppRunner(app, access_log=None, logger=server_log, shutdown_timeout=FAREWELL)
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
             await web.SockSite(runner, operators).start()

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from msgspec import Meta
 
 from fkshard.wire import values
@@ -37,6 +38,8 @@ async def arguments(request: web.Request, shape: type[T], *, query: bool = False
         body = await request.read()
     except web.HTTPRequestEntityTooLarge:
         raise Declined("bad_request", f"the request is too large; the limit is {MOST_BYTES} bytes") from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        raise Declined("bad_request", "the body is not encoded as the request's headers say") from None
     try:
         given: dict[str, Any] = dict(request.query) if query else {}
         given |= msgspec.json.decode(body, type=dict[str, Any]) if body else {}
