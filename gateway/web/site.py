@@ -1,7 +1,9 @@
 """Which file the player port has at each path, and which files it never gives out."""
 
+import contextlib
 import mimetypes
 import os
+import re
 import stat
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +14,14 @@ from ..store.folder import DATABASE
 
 _HERE = Path(__file__).resolve().parent
 _CLIENT = ("/fkshard.js", "/fkshard.d.ts")
+_OUTPUT = (1, 2)
+"""The descriptors that the host's log goes to."""
+_PRIVATE = re.compile(
+    r"""\.py[ciowx]?(?![a-z])           # source, whatever an editor has put after it
+      | \.log([-._][0-9].*|\.gz|\.old)?$  # a log, rotated or not
+      | (\.bak|\.orig|~)$""",
+    re.VERBOSE,
+)
 _FOR_ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
 _STRICT = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -45,7 +55,11 @@ class Site:
         self._folder = _HERE / "play" if settings.play_page else None
         self._headers: Mapping[str, str] = _STRICT
         self._data = Path(settings.data).expanduser().resolve()
-        self._keys = [Path(file).expanduser() for file in (settings.tls_key, settings.tls_cert) if file]
+        named = [Path(file).expanduser() for file in (FILE, settings.tls_key, settings.tls_cert) if file]
+        self._secrets = [file.absolute() for file in named]
+        # Where they lead now stays secret, though a link is switched or the log is rotated.
+        self._secrets += [Path(os.path.realpath(file)) for file in named]
+        self._secrets += [Path(os.path.realpath(f"/dev/fd/{descriptor}")) for descriptor in _OUTPUT]
         if settings.static:
             # Its links are followed at each request, as a deploy may switch one.
             self._folder, self._headers = Path(settings.static).expanduser().absolute(), {}
@@ -83,15 +97,33 @@ class Site:
             or not os.access(file, os.R_OK)
             or not all(map(_is_public, inside.parts))
             or any(os.path.exists(root / above / DATABASE) for above in inside.parents)  # a backup too
-            or any(os.path.exists(key) and key.samefile(file) for key in self._keys)
+            or self._is_secret(file, status)
         ):
             return None
         kind = _TYPES.get(os.path.splitext(names[-1])[1].lower(), "application/octet-stream")
         kind += "; charset=utf-8" if kind.startswith("text/") else ""
         return File(file, status, {"Content-Type": kind, **headers})
 
+    def _is_secret(self, file: Path, status: os.stat_result) -> bool:
+        for secret in (*self._secrets, *_OUTPUT):
+            with contextlib.suppress(OSError):
+                if os.path.samestat(os.stat(secret), status):
+                    return True
+        return any(_is_copy(file, secret) for secret in self._secrets)
+
+
+def _is_copy(file: Path, original: Path) -> bool:
+    """`prod.toml.1` beside `prod.toml` is one. `log.js` beside `log` is not."""
+    name = file.name.lstrip("#")
+    return (
+        name.startswith(original.name)
+        and file.parent == original.parent
+        and not name.removeprefix(original.name)[:1].isalpha()
+        and (bool(original.suffix) or file.suffix.lower() not in _TYPES)
+    )
+
 
 def _is_public(name: str) -> bool:
     """Editors leave copies such as `fkshard.toml~`, and a game's source may hold passwords."""
     name = name.casefold()
-    return not (name[:1] in ("", ".") or FILE in name or name.rstrip("~#").endswith((".py", ".pyc")))
+    return not (name[:1] in ("", ".") or FILE in name or _PRIVATE.search(name))

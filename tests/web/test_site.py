@@ -13,6 +13,12 @@ PRIVATE = [
     "fkshard.toml",
     "fkshard.toml~",
     "game.py",
+    *(f"game.py{end}" for end in ("~", ".bak", ".orig", ".save", ".~1~", ".tmp.123", "_old", "i")),
+    "#game.py#",
+    "game.bak",
+    "serve.log",
+    "serve.log.2.gz",
+    "site.key.1",
     "__pycache__/game.cpython-311.pyc",
     "data/fkshard.db",
     "data/admin.token",
@@ -50,6 +56,42 @@ def test_a_folder_is_served_with_its_index_pages(site, folder):
 def test_private_files_are_not_served_by_their_name_or_through_a_link(site, folder, name):
     (folder / "link.txt").symlink_to(name)
     assert (site.find(f"/{name}"), site.find("/link.txt")) == (None, None)
+
+
+def test_names_that_only_resemble_private_ones_are_served(site, folder):
+    for name in ("a.pyramid.png", "console.log.js", "site.keyboard.js", "art/site.key.png", "levels.toml"):
+        (folder / name).touch()
+        assert site.find(f"/{name}"), name
+
+
+def test_the_settings_are_not_served_under_another_name(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    (folder / "fkshard.toml").rename("prod.toml")
+    (folder / "fkshard.toml").symlink_to("prod.toml")
+    (folder / "hard.txt").hardlink_to("prod.toml")
+    (folder / "prod.toml.save").touch()
+    site = Site(Settings(static="."))
+    assert [site.find(path) for path in ("/prod.toml", "/hard.txt", "/prod.toml.save")] == [None] * 3
+    (folder / "next.toml").touch()
+    (folder / "fkshard.toml").unlink()
+    (folder / "fkshard.toml").symlink_to("next.toml")
+    assert [site.find(path) for path in ("/prod.toml", "/next.toml")] == [None] * 2
+
+
+@pytest.mark.parametrize("descriptor", [1, 2])
+def test_the_hosts_own_output_is_not_served(folder, descriptor):
+    (folder / "out.js").touch()
+    kept = os.dup(descriptor)
+    try:
+        with (folder / "out").open("w") as output:
+            os.dup2(output.fileno(), descriptor)
+        site = Site(Settings(static=str(folder)))
+        assert site.find("/out") is None
+        (folder / "out").rename(folder / "rotated.txt")
+        assert site.find("/rotated.txt") is None and site.find("/out.js")
+    finally:
+        os.dup2(kept, descriptor)
+        os.close(kept)
 
 
 def test_no_path_leads_out_of_the_folder(site, folder):
