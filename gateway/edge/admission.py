@@ -17,6 +17,8 @@ SITE_FACTOR = 8
 """An IPv6 /48 holds 65,536 /64s and may be one customer's, so it gets only this many times the limit."""
 PATIENCE = 2.0
 """When there are too many arrivals, one that has waited this long gives way to a newcomer."""
+LEAST_DOWNLOADS = 128
+"""An address may hold so many however low its limit, as a proxy may ask for all of a page's files at once."""
 
 
 class TurnedAway(Exception):
@@ -31,6 +33,53 @@ class TurnedAway(Exception):
 class Visitor(Protocol):
     def expel(self, refusal: TurnedAway) -> None: ...
 
+    def close(self, graceful: bool) -> None: ...
+
+
+class _Tally:
+    """What each network holds, and has opened in this window, of one kind of connection."""
+
+    def __init__(self, most: int, kind: str = "") -> None:
+        self._most = most
+        self._kind = kind
+        self._networks: dict[Visitor, tuple[str, ...]] = {}
+        self._held: Counter[str] = Counter()
+        self.opened: Counter[str] = Counter()
+
+    def networks_with_room(self, address: Address) -> tuple[str, ...]:
+        """Raises `TurnedAway`."""
+        most, kind = self._most, self._kind
+        if not most or address.is_loopback:
+            return ()
+        if address.version == 4:
+            limits = {str(address): most}
+        else:
+            limits = {_prefix(address, 64): most, _prefix(address, 48): most * SITE_FACTOR}
+        for network, limit in limits.items():
+            if self._held[network] >= limit:
+                why = f"{network} has {limit} connections{kind}, which is the limit"
+            elif self.opened[network] >= 2 * limit:
+                why = f"{network} has connected {2 * limit} times{kind} within {WINDOW} s, which is the limit"
+            else:
+                continue
+            raise TurnedAway(HTTPStatus.TOO_MANY_REQUESTS, "connections_per_address", why)
+        return tuple(limits)
+
+    def add(self, visitor: Visitor, networks: tuple[str, ...], rated: bool = True) -> None:
+        if networks:
+            self._networks[visitor] = networks
+            self._held.update(networks)
+            if rated:
+                self.opened.update(networks)
+
+    def remove(self, visitor: Visitor, refund: bool = False) -> None:
+        for network in self._networks.pop(visitor, ()):
+            self._held[network] -= 1
+            if not self._held[network]:
+                del self._held[network]
+            if refund and self.opened[network]:
+                self.opened[network] -= 1
+
 
 class Admission:
     def __init__(self, settings: Settings, files: float = math.inf) -> None:
@@ -39,31 +88,48 @@ class Admission:
         self._files = files
         self._proxies = Proxies(settings.trusted_proxies)
         self._ticks = 0
-        self._inside: dict[Visitor, tuple[str, ...]] = {}
-        """Each with the networks that it counts against."""
+        self._inside: set[Visitor] = set()
         self._arriving: OrderedDict[Visitor, int] = OrderedDict()
-        self._held: Counter[str] = Counter()
-        self._opened: Counter[str] = Counter()
+        self._downloading: OrderedDict[Visitor, None] = OrderedDict()
+        most = settings.connections_per_address
+        self._players = _Tally(most)
+        """A connection counts as a player's until it asks for a file."""
+        self._downloads = _Tally(most and max(most, LEAST_DOWNLOADS), " for files")
 
     def enter(self, visitor: Visitor, peer: Address) -> None:
         """A connection was accepted. Raises `TurnedAway`."""
         most = self._settings.max_connections
-        if len(self._inside) >= min(most, self._files):
+        is_full = len(self._inside) >= min(most, self._files)
+        if is_full and not self._downloading:
             rule = "max_connections" if most <= self._files else "ulimit -n"
             why = f"the host has {len(self._inside)} connections, which is its limit"
             raise TurnedAway(HTTPStatus.SERVICE_UNAVAILABLE, rule, why)
-        networks = () if peer in self._proxies else self._networks_with_room(peer)
+        networks = () if peer in self._proxies else self._players.networks_with_room(peer)
         if len(self._arriving) >= self._settings.connections_before_hello:
             self._make_way()
+        if is_full:
+            oldest = next(iter(self._downloading))
+            self.leave(oldest)
+            oldest.close(graceful=False)
         self.await_hello(visitor)
-        self._count(visitor, networks)
+        self._inside.add(visitor)
+        self._players.add(visitor, networks)
 
     def identify(self, visitor: Visitor, peer: Address, forwarded_for: Iterable[str]) -> None:
-        """Its request has come, and tells whom a proxy speaks for. Raises `TurnedAway`."""
-        if peer in self._proxies:
-            client = self._proxies.client(peer, forwarded_for)
-            if client not in self._proxies:
-                self._count(visitor, self._networks_with_room(client))
+        """It asks for a WebSocket, and tells whom a proxy speaks for. Raises `TurnedAway`."""
+        if peer in self._proxies or visitor in self._downloading:
+            self._players.add(visitor, self._room_in(self._players, peer, forwarded_for))
+            self._downloads.remove(visitor)
+            self._downloading.pop(visitor, None)
+
+    def begin_download(self, visitor: Visitor, peer: Address, forwarded_for: Iterable[str]) -> None:
+        """It asks for a file, so it owes no hello and gives way to newcomers. Raises `TurnedAway`."""
+        networks = self._room_in(self._downloads, peer, forwarded_for)
+        # Through a proxy each file is a connection, and costs us no handshake.
+        self._downloads.add(visitor, networks, rated=peer not in self._proxies)
+        self._players.remove(visitor, refund=True)
+        self._arriving.pop(visitor, None)
+        self._downloading[visitor] = None
 
     def await_hello(self, visitor: Visitor) -> None:
         self._arriving[visitor] = self._ticks
@@ -73,15 +139,16 @@ class Admission:
 
     def leave(self, visitor: Visitor) -> None:
         self._arriving.pop(visitor, None)
-        for network in self._inside.pop(visitor, ()):
-            self._held[network] -= 1
-            if not self._held[network]:
-                del self._held[network]
+        self._downloading.pop(visitor, None)
+        self._inside.discard(visitor)
+        self._players.remove(visitor)
+        self._downloads.remove(visitor)
 
     def tick(self) -> None:
         self._ticks += 1
         if self._ticks % round(WINDOW / TICK) == 0:
-            self._opened.clear()
+            self._players.opened.clear()
+            self._downloads.opened.clear()
         timeout = self._settings.hello_timeout
         while self._longest_wait() >= timeout:
             why = f"no hello came within {timeout:g} s"
@@ -100,28 +167,9 @@ class Admission:
             raise refusal
         self._arriving.popitem(last=False)[0].expel(refusal)
 
-    def _networks_with_room(self, address: Address) -> tuple[str, ...]:
-        most = self._settings.connections_per_address
-        if not most or address.is_loopback:
-            return ()
-        if address.version == 4:
-            limits = {str(address): most}
-        else:
-            limits = {_prefix(address, 64): most, _prefix(address, 48): most * SITE_FACTOR}
-        for network, limit in limits.items():
-            if self._held[network] >= limit:
-                why = f"{network} has {limit} connections, which is the limit"
-            elif self._opened[network] >= 2 * limit:
-                why = f"{network} has connected {2 * limit} times within {WINDOW} s, which is the limit"
-            else:
-                continue
-            raise TurnedAway(HTTPStatus.TOO_MANY_REQUESTS, "connections_per_address", why)
-        return tuple(limits)
-
-    def _count(self, visitor: Visitor, networks: tuple[str, ...]) -> None:
-        self._inside[visitor] = networks
-        self._held.update(networks)
-        self._opened.update(networks)
+    def _room_in(self, tally: _Tally, peer: Address, forwarded_for: Iterable[str]) -> tuple[str, ...]:
+        client = self._proxies.client(peer, forwarded_for)
+        return () if client in self._proxies else tally.networks_with_room(client)
 
 
 def _prefix(address: Address, bits: int) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import socket
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 
 from ..settings import Settings
 from .handshake import END_OF_HEAD, MAX_HEAD
-from .replies import Find, Request, read_request, reply_to
+from .replies import Find, Reply, Request, read_request, reply_to
 from .shares import Account
 
 T = TypeVar("T")
@@ -120,14 +121,16 @@ class Download(asyncio.Protocol):
         self._transport.abort()
 
     async def _run(self) -> None:
+        too_old = time.monotonic() + self._downloads.settings.silence_limit
         try:
             while (head := await self._next_head()) is not None:
                 request = await self._downloads.in_turn(read_request, head)
                 if request is None:
                     return self._return_to_owner()
                 del self._unread[: len(head)]
-                await self._answer(request)
-                if request.is_last:
+                if time.monotonic() >= too_old:
+                    request = dataclasses.replace(request, is_last=True)
+                if (await self._answer(request)).is_last:
                     break
             await self._close()
         except OSError:  # its time is up, or the file changed under it
@@ -152,7 +155,7 @@ class Download(asyncio.Protocol):
                 return None
         return bytes(self._unread[: end + len(END_OF_HEAD)])
 
-    async def _answer(self, request: Request) -> None:
+    async def _answer(self, request: Request) -> Reply:
         downloads = self._downloads
         reply = await downloads.in_turn(reply_to, request, downloads.find)
         await self._write(reply.start)
@@ -160,6 +163,7 @@ class Download(asyncio.Protocol):
             for start in reply.span[::PIECE]:
                 size = min(PIECE, reply.span.stop - start)
                 await self._write(await downloads.in_turn(reply.file.read, start, size))
+        return reply
 
     async def _write(self, data: bytes) -> None:
         if self._transport.is_closing():

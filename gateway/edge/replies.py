@@ -14,6 +14,7 @@ from .handshake import PATH
 _REQUEST_LINE = re.compile(r"([A-Z]+) (/[!-~]*) HTTP/1\.([01])")
 _RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
 _MOST_HEADERS = 100
+MAX_PATH, MAX_SEGMENTS = 1024, 32
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -52,6 +53,7 @@ class Request:
 class Reply:
     start: bytes
     """The head, and the body too if that is no file."""
+    is_last: bool
     file: File | None = None
     span: range = range(0)
 
@@ -89,7 +91,9 @@ def reply_to(request: Request, find: Find) -> Reply:
         why = "files are read with GET or HEAD"
         return _say(request, HTTPStatus.METHOD_NOT_ALLOWED, why, {"Allow": "GET, HEAD"})
     path, mark, query = request.target.partition("?")
-    path = unquote(path)
+    if len(path) > MAX_PATH or (path := unquote(path)).count("/") > MAX_SEGMENTS:
+        why = f"a path may have {MAX_PATH} bytes and {MAX_SEGMENTS} segments"
+        return _say(request, HTTPStatus.REQUEST_URI_TOO_LONG, why, {})
     try:
         file = find(path)
     except IsADirectoryError:
@@ -103,7 +107,7 @@ def reply_to(request: Request, find: Find) -> Reply:
     size, tag = file.status.st_size, _tag(file.status)
     headers = {**file.headers, "ETag": tag, "Accept-Ranges": "bytes"}
     if tag in request.headers.get("if-none-match", ""):
-        return Reply(_head(request, HTTPStatus.NOT_MODIFIED, headers))
+        return Reply(_head(request, HTTPStatus.NOT_MODIFIED, headers), request.is_last)
     status, span = HTTPStatus.OK, range(size)
     if (part := _part(request, tag, span)) is not None:
         if not part:
@@ -112,7 +116,7 @@ def reply_to(request: Request, find: Find) -> Reply:
         status, span = HTTPStatus.PARTIAL_CONTENT, part
         headers["Content-Range"] = f"bytes {part[0]}-{part[-1]}/{size}"
     head = _head(request, status, headers | {"Content-Length": str(len(span))})
-    return Reply(head) if request.method == "HEAD" else Reply(head, file, span)
+    return Reply(head, request.is_last, None if request.method == "HEAD" else file, span)
 
 
 def _part(request: Request, tag: str, whole: range) -> range | None:
@@ -131,9 +135,11 @@ def _tag(status: os.stat_result) -> str:
 
 
 def _say(request: Request, status: HTTPStatus, text: str, headers: dict[str, str]) -> Reply:
+    if status >= HTTPStatus.BAD_REQUEST:
+        request = dataclasses.replace(request, is_last=True)
     body = f"{text}\n".encode()
     head = _head(request, status, headers | {"Content-Type": "text/plain", "Content-Length": str(len(body))})
-    return Reply(head if request.method == "HEAD" else head + body)
+    return Reply(head if request.method == "HEAD" else head + body, request.is_last)
 
 
 def _head(request: Request, status: HTTPStatus, headers: dict[str, str]) -> bytes:

@@ -203,13 +203,13 @@ class WebSocket(asyncio.Protocol):
             return self.expel(self._refusal)
         if self._transport.is_closing():
             return self._abort()
+        forwarded_for = request.headers.get("x-forwarded-for", "")
         try:
-            self._port.admission.identify(self, self._peer, [request.headers.get("x-forwarded-for", "")])
+            self._port.admission.begin_download(self, self._peer, [forwarded_for])
         except TurnedAway as refusal:
             self._port.note(refusal)
             return self.expel(refusal)
         self._head = None
-        self._port.admission.greeted(self)
         Download(downloads, self._transport, self._socket, self._take_back, unread)
 
     def _take_back(self, unread: bytes) -> None:

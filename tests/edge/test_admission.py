@@ -2,7 +2,15 @@
 
 import pytest
 from fkshard_gateway.edge import addresses
-from fkshard_gateway.edge.admission import PATIENCE, SITE_FACTOR, TICK, WINDOW, Admission, TurnedAway
+from fkshard_gateway.edge.admission import (
+    LEAST_DOWNLOADS,
+    PATIENCE,
+    SITE_FACTOR,
+    TICK,
+    WINDOW,
+    Admission,
+    TurnedAway,
+)
 from fkshard_gateway.settings import Settings
 
 
@@ -12,12 +20,21 @@ class Visitor:
     def expel(self, refusal):
         self.expelled = refusal.rule
 
+    def close(self, graceful):
+        self.expelled = "closed"
+
 
 def enter(admission, address="127.0.0.1", greet=True):
     visitor = Visitor()
     admission.enter(visitor, addresses.parse(address))
     if greet:
         admission.greeted(visitor)
+    return visitor
+
+
+def download(admission, address="127.0.0.1", forwarded_for=()):
+    visitor = enter(admission, address, greet=False)
+    admission.begin_download(visitor, addresses.parse(address), forwarded_for)
     return visitor
 
 
@@ -88,6 +105,47 @@ def test_an_address_cannot_come_and_go_without_pause():
         enter(admission, "192.0.2.1")
     advance(admission, WINDOW)
     enter(admission, "192.0.2.1")
+
+
+def test_downloads_give_way_to_those_who_are_let_in_and_players_never_do():
+    admission = Admission(Settings(max_connections=4, connections_per_address=1))
+    upgraded, older, newer = download(admission), download(admission), download(admission)
+    admission.identify(upgraded, addresses.parse("127.0.0.1"), ())
+    enter(admission, "192.0.2.1")
+    with pytest.raises(TurnedAway, match="connections_per_address"):
+        enter(admission, "192.0.2.1")
+    assert older.expelled is None
+    enter(admission)
+    assert (older.expelled, newer.expelled) == ("closed", None)
+    enter(admission)
+    with pytest.raises(TurnedAway, match="max_connections"):
+        enter(admission)
+    assert upgraded.expelled is None
+
+
+@pytest.mark.parametrize("peer", ["192.0.2.1", "10.0.0.1"])
+def test_downloads_have_a_limit_of_their_own_and_leave_the_addresses_websockets_theirs(peer):
+    admission = Admission(Settings(connections_per_address=1, trusted_proxies=("10.0.0.1",)))
+    asking = addresses.parse(peer), ["192.0.2.1"]
+    first, second, *_ = [download(admission, peer, ["192.0.2.1"]) for _ in range(LEAST_DOWNLOADS)]
+    player = enter(admission, peer)
+    with pytest.raises(TurnedAway, match="connections for files"):
+        admission.begin_download(player, *asking)
+    admission.identify(player, *asking)
+    with pytest.raises(TurnedAway, match="has 1 connections,"):
+        admission.identify(first, *asking)
+    admission.leave(player)
+    admission.identify(second, *asking)
+
+
+def test_only_downloads_that_cost_a_handshake_have_a_rate():
+    admission = Admission(Settings(connections_per_address=1, trusted_proxies=("10.0.0.1",)))
+    for _ in range(2 * LEAST_DOWNLOADS):
+        admission.leave(download(admission, "192.0.2.1"))
+    with pytest.raises(TurnedAway, match="times for files"):
+        download(admission, "192.0.2.1")
+    for _ in range(3 * LEAST_DOWNLOADS):
+        admission.leave(download(admission, "10.0.0.1", ["192.0.2.2"]))
 
 
 def test_hello_gets_its_whole_time_and_no_more():

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import os
 import random
 import socket
 import ssl
@@ -63,6 +64,11 @@ def fetch(host, path, method="GET", **headers):
         return response.status, response.read(), response.headers
 
 
+def sockets_of(host):
+    links = {os.path.realpath(link) for link in Path(f"/proc/{host.process.pid}/fd").iterdir()}
+    return {link for link in links if "socket:" in link}
+
+
 def test_the_play_page_is_at_the_address_that_serve_prints_under_a_strict_policy(serve):
     host = serve(workers=1)
     until(lambda: f"To play, open {host.page}\n" in host.log)
@@ -81,13 +87,33 @@ def test_with_the_page_off_only_the_client_is_served_and_the_own_origin_is_not_s
 
 def test_head_has_no_body_and_other_methods_are_refused(host):
     bare = Bare(host, None)
-    bare.socket.sendall(b"HEAD / HTTP/1.1\r\n\r\nHEAD /gone HTTP/1.1\r\n\r\nGET / HTTP/1.0\r\n\r\n")
+    bare.socket.sendall(b"HEAD / HTTP/1.1\r\n\r\nHEAD /r%C3%A8gles HTTP/1.1\r\n\r\nGET / HTTP/1.0\r\n\r\n")
     bare.socket.shutdown(socket.SHUT_WR)
-    found, gone, whole, body = bare.socket.makefile("rb").read().split(b"\r\n\r\n")
+    found, moved, whole, body = bare.socket.makefile("rb").read().split(b"\r\n\r\n")
     assert found.startswith(b"HTTP/1.1 200") and b"Content-Length: 10\r\n" in found
-    assert gone.startswith(b"HTTP/1.1 404") and whole.startswith(b"HTTP/1.1 200") and body == b"0123456789"
+    assert moved.startswith(b"HTTP/1.1 302") and whole.startswith(b"HTTP/1.1 200") and body == b"0123456789"
     status, _, headers = fetch(host, "/", "POST")
     assert (status, headers["Allow"]) == (405, "GET, HEAD")
+
+
+@pytest.mark.parametrize(
+    ("asked", "status"),
+    [
+        ("HEAD /gone", 404),
+        ("POST /", 405),
+        ("GET " + "/a" * 32, 404),
+        ("GET " + "/a" * 33, 414),
+        ("GET /" + "%2fa" * 32, 414),
+        ("GET /" + "a" * 1024, 414),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_refusal_ends_the_connection(host, asked, status):
+    bare = Bare(host, None)
+    bare.socket.sendall(f"{asked} HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\n\r\n".encode())
+    said = bare.socket.makefile("rb").read()
+    assert said.startswith(b"HTTP/1.1 %d" % status) and said.count(b"HTTP/1.1") == 1
+    assert b"Connection: close" in said
 
 
 def test_a_folder_gets_its_slash_by_a_redirect_that_keeps_a_proxys_prefix(host):
@@ -168,22 +194,39 @@ def test_a_slow_reader_outlasts_the_time_for_a_hello(serve, folder, files, secur
 
 
 @pytest.mark.long
-def test_a_download_counts_as_a_connection_until_its_reader_has_stalled_for_too_long(serve, folder):
-    host = serve(workers=1, static=folder, max_connections=1, silence_limit=2)
+def test_a_download_gives_way_to_a_player_when_the_host_is_full(serve, folder):
+    host = serve(workers=1, static=folder, max_connections=1)
     with connection(host) as client:
         response = begin(client, "/huge.bin")
-        assert fetch(host, "/", "HEAD")[0] == 503
-        until(lambda: Bare(host).status == 101)
+        player = Bare(host)
+        assert player.hello().token and fetch(host, "/", "HEAD")[0] == 503
         with pytest.raises((http.client.IncompleteRead, ConnectionError)):
             response.read()
 
 
 @pytest.mark.long
-def test_behind_a_proxy_a_download_counts_against_the_players_own_address(serve, folder):
+def test_neither_a_stalled_reader_nor_a_busy_one_keeps_its_connection_for_good(serve, folder):
+    host = serve(workers=1, static=folder, silence_limit=1)
+    with connection(host) as stalled, connection(host) as busy:
+        before = sockets_of(host)
+        begun = begin(stalled, "/huge.bin")
+
+        def is_told_to_close():
+            with begin(busy, "/", "HEAD") as response:
+                return response.will_close
+
+        assert begun.status == 200 and not is_told_to_close()
+        until(is_told_to_close)
+        until(lambda: sockets_of(host) <= before)
+
+
+@pytest.mark.long
+def test_behind_a_proxy_files_leave_an_address_its_websockets(serve, folder):
     host = serve(workers=1, static=folder, connections_per_address=1, trusted_proxies="127.0.0.1")
     with connection(host) as client, begin(client, "/huge.bin", X_Forwarded_For="192.0.2.1"):
-        statuses = [fetch(host, "/", X_Forwarded_For=f"192.0.2.{last}")[0] for last in (1, 2)]
-    assert statuses == [429, 200]
+        assert {fetch(host, "/", X_Forwarded_For="192.0.2.1")[0] for _ in range(10)} == {200}
+        sockets = [Bare(host, headers={"X-Forwarded-For": "192.0.2.1"}) for _ in range(2)]
+    assert [each.status for each in sockets] == [101, 429]
 
 
 @pytest.mark.parametrize(
@@ -206,16 +249,8 @@ def test_with_tls_a_name_is_the_ports_own():
 
 @pytest.mark.long
 def test_an_idle_connection_frees_its_place_even_if_it_never_answers_the_goodbye_of_tls(serve, files):  # noqa: F811
-    host = serve(workers=1, tls_cert=files / "a.pem", max_connections=1)
-
-    def is_served(client):
-        with contextlib.suppress(OSError):
-            return begin(client, "/", "HEAD").status == 200
-
-    def has_room():
-        with connection(host, files / "a.crt") as newcomer:
-            return is_served(newcomer)
-
+    host = serve(workers=1, tls_cert=files / "a.pem")
+    before = sockets_of(host)
     with connection(host, files / "a.crt") as idle:
-        assert is_served(idle) and not has_room()
-        until(has_room, patience=3 * KEEP_ALIVE)
+        assert begin(idle, "/", "HEAD").status == 200 and sockets_of(host) - before
+        until(lambda: sockets_of(host) <= before, patience=3 * KEEP_ALIVE)
