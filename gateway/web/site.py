@@ -105,11 +105,12 @@ class Site:
         return File(file, status, {"Content-Type": kind, **headers})
 
     def _is_secret(self, file: Path, status: os.stat_result) -> bool:
-        for secret in (*self._secrets, *_OUTPUT):
+        secrets: list[Path | int] = [*self._secrets, *_OUTPUT]
+        for secret in secrets:
             with contextlib.suppress(OSError):
                 if os.path.samestat(os.stat(secret), status):
                     return True
-        return any(_is_copy(file, secret) for secret in self._secrets)
+        return any(_is_copy(file, original) for original in self._secrets)
 
 
 def _is_copy(file: Path, original: Path) -> bool:
