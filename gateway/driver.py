@@ -103,7 +103,9 @@ class Driver:
             raise result
         return result  # type: ignore[no-any-return]
 
-    async def rollout(self, to: str | None, timeout: float, move: bool) -> RolloutResult:
+    async def rollout(
+        self, to: str | None, timeout: float, move: bool, on_save: bool = False
+    ) -> RolloutResult:
         """To a kept release, or to a new copy of the code on disk."""
         commands = self.gateway.commands
         if to is not None:
@@ -114,7 +116,7 @@ class Driver:
                 release = await asyncio.to_thread(self._releases.take)
             except BadGame as error:
                 return RolloutResult("unchanged", self.gateway.router.shards.release, error=str(error))
-        return await self.perform(commands.rollout(release, timeout, move, False))
+        return await self.perform(commands.rollout(release, timeout, move, False, on_save))
 
     async def sync(self) -> None:
         """Return once all that is committed would survive a power cut. Play goes on meanwhile."""

@@ -1,8 +1,7 @@
 """`serve --reload`: rolls out whenever a file of the games is saved."""
 
 import asyncio
-import contextlib
-import os
+import time
 from pathlib import Path
 
 from fkshard.wire.status import RolloutResult
@@ -10,42 +9,74 @@ from fkshard.wire.text import printable
 
 from .driver import Driver
 from .fleet.procedures import Declined
-from .fleet.saves import Saves
+from .fleet.saves import Saves, shown
 from .routing.shards import Life, Role
 from .world import log
 
+SLOW_LOAD = 5.0
 _FOR_EVER = 86_400
 
 
 async def on_each_save(saves: Saves, driver: Driver) -> None:
     log.info("--reload: saving a file of the games rolls it out")
-    while not driver.gateway.commands.stopping:
+    commands = driver.gateway.commands
+    saved: list[Path] = []
+    while not commands.stopping:
         await asyncio.sleep(saves.pause)
-        if saved := await asyncio.to_thread(saves.poll):
-            with contextlib.suppress(Declined):  # an operator's rollout or restart comes first
-                await _reload(driver, saved)
-                saves.mark_served()
+        saved = list(dict.fromkeys(saved + await asyncio.to_thread(saves.poll)))
+        if not saved:
+            continue
+        saves.mark_served()
+        try:
+            result = await _roll_out(saves, driver, saved)
+        except Declined:  # an operator's rollout or restart comes first
+            continue
+        await asyncio.to_thread(saves.count_echoes)
+        if result is None:
+            continue
+        if result:
+            await _make_room(driver)
+            running = driver.gateway.router.directory.rooms
+            result.held_rooms = [held for held in result.held_rooms if held.room in running]
+        if not commands.stopping:
+            _tell(result, saved)
+        saved = []
 
 
-async def _reload(driver: Driver, saved: list[Path]) -> None:
-    result = await driver.rollout(None, _FOR_EVER, True)
-    if not result and not driver.gateway.supervisor.may_linger:
-        await _make_room(driver)
-        result = await driver.rollout(None, _FOR_EVER, True)
-    if result:
-        await _make_room(driver)
-        running = driver.gateway.router.directory.rooms
-        result.held_rooms = [held for held in result.held_rooms if held.room in running]
-    if not driver.gateway.commands.stopping:
-        _tell(result, saved)
+async def _roll_out(saves: Saves, driver: Driver, saved: list[Path]) -> RolloutResult | None:
+    """`None` if a newer save came while the code was still loading."""
+    gateway, is_slow = driver.gateway, False
+    loading: dict[int, float] = {}
+    rollout = asyncio.ensure_future(driver.rollout(None, _FOR_EVER, True, on_save=True))
+    try:
+        while not (await asyncio.wait([rollout], timeout=saves.pause))[0]:
+            now = time.monotonic()
+            loading = {
+                s.id: loading.get(s.id, now) for s in gateway.router.shards if s.role is Role.CANDIDATE
+            }
+            if not is_slow and any(now - since >= SLOW_LOAD for since in loading.values()):
+                is_slow = True
+                log.warning(
+                    "still loading %s after %g s: does the code wait or loop as it is imported? "
+                    "Games go on meanwhile, and a newer save takes over",
+                    *(_named(saved), SLOW_LOAD),
+                )
+            if not await asyncio.to_thread(saves.poll):
+                continue
+            if await driver.perform(gateway.commands.give_way(midway=is_slow)):
+                await rollout
+                return None
+        return rollout.result()
+    finally:
+        rollout.cancel()
 
 
-def _shown(file: Path) -> str:
-    return printable(str(file).removeprefix(os.getcwd() + os.sep))
+def _named(saved: list[Path]) -> str:
+    return shown(saved[0]) + f" and {len(saved) - 1} more" * (len(saved) > 1)
 
 
 def _tell(result: RolloutResult, saved: list[Path]) -> None:
-    files = _shown(saved[0]) + f" and {len(saved) - 1} more" * (len(saved) > 1)
+    files = _named(saved)
     if not result:
         # The supervisor has logged the whole traceback.
         cause = printable((result.error or "").rstrip().rpartition("\n")[2])
@@ -60,9 +91,9 @@ def _tell(result: RolloutResult, saved: list[Path]) -> None:
 
 
 async def _make_room(driver: Driver) -> None:
-    """Each edit that an open game cannot follow keeps a shard alive, and a rollout stops at their limit.
+    """Each edit that an open game cannot follow keeps a shard alive, and their number has a limit.
 
-    An author has most likely forgotten the oldest such games, so those give way to the next save.
+    An author has most likely forgotten the oldest such games, so those give way to code that has loaded.
     """
     gateway = driver.gateway
     commands, supervisor = gateway.commands, gateway.supervisor

@@ -95,12 +95,17 @@ class Commands:
         self.require_serving()
         return await self._rollouts.scale(workers, timeout)
 
-    async def rollout(self, release: str, timeout: float, move: bool, take_over: bool) -> RolloutResult:
+    async def rollout(
+        self, release: str, timeout: float, move: bool, take_over: bool, on_save: bool = False
+    ) -> RolloutResult:
         self.require_serving()
         if release not in self._releases:
             kept = ", ".join(sorted(filter(None, self.releases_in_use())))
             raise Declined("unknown_release", f"release {quoted(release)} is not kept; these are: {kept}")
-        return await self._rollouts.rollout(release, timeout, move, take_over)
+        return await self._rollouts.rollout(release, timeout, move, take_over, on_save)
+
+    async def give_way(self, midway: bool) -> bool:
+        return self._rollouts.give_way(midway)
 
     async def stop(self, timeout: float) -> WaitResult:
         """A second stop waits for the first, and cuts it short once its own timeout has passed."""

@@ -9,6 +9,7 @@ import os
 import secrets
 import shutil
 import sys
+from collections import deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from ..store.folder import DATABASE
 
 MOST_FILES = 5000
 MOST_BYTES = 64 << 20
+MOST_FOLDERS = 1000
 MANIFEST = "release.json"
 _NOT_THE_GAMES = {"__pycache__", "node_modules", "site-packages"}
 _MARKS_ANOTHER_KIND_OF_FOLDER = ("pyvenv.cfg", "conda-meta", DATABASE)
@@ -59,6 +61,8 @@ class Releases:
         self._said_in_place: set[str] = set()
         self._kept: dict[str, _Manifest] = {}
         self._has_taken = False
+        self.too_large: dict[Path, Path | None] = {}
+        """Folders of which only Python files count, each with where the search for those stopped early."""
 
     def __contains__(self, release: object) -> bool:
         return release in self._kept
@@ -149,10 +153,12 @@ class Releases:
     def _files(self, folder: _Folder, number: int, sources: list[Source]) -> dict[Path, bool]:
         """Each with whether a GAME argument names it."""
         root = Path(folder.path)
+        top = root / (folder.only or "")
         try:
-            files = _list_files(root / folder.only if folder.only else root, self._folder.parent)
+            files = _list_files(top, self._folder.parent)
         except _TooLarge:
-            folder.in_place, files = True, sorted((root / (folder.only or "")).glob("*.py"))
+            folder.in_place = True
+            files, self.too_large[top] = _list_python_files(top, self._folder.parent)
             if folder.path not in self._said_in_place:
                 self._said_in_place.add(folder.path)
                 log.warning(
@@ -250,6 +256,21 @@ def _list_files(top: Path, data: Path) -> list[Path]:
         if seen > MOST_FILES or size > MOST_BYTES:
             raise _TooLarge
     return files
+
+
+def _list_python_files(top: Path, data: Path) -> tuple[list[Path], Path | None]:
+    """The nearest first, and the first folder that the bounds left out."""
+    files: list[Path] = []
+    waiting = deque([top])
+    for _ in range(MOST_FOLDERS):
+        if not waiting or len(files) >= MOST_FILES:
+            break
+        folder = waiting.popleft()
+        _top, folders, names = next(os.walk(folder), ("", [], []))
+        python = (folder / name for name in sorted(names) if name.endswith(".py") and name[0] != ".")
+        files += filter(os.path.isfile, python)
+        waiting += (folder / name for name in sorted(folders) if _belongs(folder / name, data))
+    return files, waiting[0] if waiting else None
 
 
 def _belongs(folder: Path, data: Path) -> bool:

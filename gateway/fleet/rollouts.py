@@ -21,6 +21,8 @@ class Change:
 
     name: str
     release: str | None = None
+    on_save: bool = False
+    """`--reload` began it. It may pass the limit of lingering shards, as room is made once it is done."""
     task: Task[None] | None = None
     forerunners: list[Shard] = dataclasses.field(default_factory=list)
     error: str | None = None
@@ -58,10 +60,24 @@ class Rollouts:
                 if shard.role is Role.CANDIDATE:
                     self._supervisor.retire(shard)
 
-    async def rollout(self, release: str, timeout: float, move: bool, take_over: bool) -> RolloutResult:
+    def give_way(self, midway: bool) -> bool:
+        """Cancel a save's rollout that waits for its first shard to load, or if `midway`, for any."""
+        change = self.running
+        if change is None or not change.on_save or (change.forerunners and not midway):
+            return False
+        if not any(shard.role is Role.CANDIDATE for shard in self._router.shards):
+            return False
+        self.cancel("a newer save took over")
+        return True
+
+    async def rollout(
+        self, release: str, timeout: float, move: bool, take_over: bool, on_save: bool
+    ) -> RolloutResult:
         if take_over and self.running is not None and self.running.release is not None:
             self.cancel(f"a rollout to {release} took over")
-        change = self._begin(Change("rollout", release), lambda change: self._roll(change, release, move))
+        change = self._begin(
+            Change("rollout", release, on_save), lambda change: self._roll(change, release, move)
+        )
         await self._procedures.until(lambda: change.over, timeout)
         shards = self._router.shards
         state = "done" if change.error is None else "partial" if change.forerunners else "unchanged"
@@ -164,7 +180,7 @@ class Rollouts:
     async def _replace(self, change: Change, name: str, release: str, move: bool) -> bool:
         """Make before break: the old shard is touched only once its replacement has loaded the games."""
         supervisor, shards = self._supervisor, self._router.shards
-        if not supervisor.may_linger:
+        if not supervisor.may_linger and not change.on_save:
             change.error = (
                 f"{supervisor.most_lingering} shards are still finishing rooms on older code, which is the "
                 "limit; wait for those rooms, or end them"

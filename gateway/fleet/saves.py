@@ -2,14 +2,21 @@
 system than a release does."""
 
 import functools
+import os
 import time
 from pathlib import Path
 from zlib import crc32
 
+from fkshard.wire.text import printable
+
+from ..settings import FILE
+from ..world import log
 from .releases import BadGame, Releases
 
 POLL_EVERY = 0.2
 DATA_SUFFIXES = (".json", ".toml", ".yaml", ".yml", ".ini", ".csv", ".tsv", ".txt")
+MOST_ECHOES = 3
+"""A data file that changes during this many rollouts in a row is taken to be written by the games."""
 _HOSTS_OWN_LOG = b" INFO gateway "
 
 Stamps = dict[Path, object]
@@ -20,16 +27,51 @@ class Saves:
         self._releases = releases
         self.pause = POLL_EVERY
         """Until the next `poll`. It grows for a large folder, to a tenth of a core."""
+        self._said: set[str] = set()
+        self._echoes: dict[Path, int] = {}
+        self._settings_file = Path(FILE).resolve()
+        self._settings_seen: Stamps = {}
         self._served = self._seen = self._stamps()
+        self._settings = self._settings_seen
 
     def poll(self) -> list[Path]:
         """What differs from the served files, once all have rested since the last poll. It blocks."""
-        before, self._seen = self._seen, self._stamps()
-        return [] if _differing(before, self._seen) else _differing(self._served, self._seen)
+        before, settings_before = self._seen, self._settings_seen
+        self._seen = self._stamps()
+        if settings_before == self._settings_seen:
+            for file in _differing(self._settings, self._settings_seen):
+                log.warning(
+                    "%s has changed, but settings are read only at the start; restart the host to apply them",
+                    shown(file),
+                )
+            self._settings = self._settings_seen
+        return [] if self._saved(before, self._seen) else self._saved(self._served, self._seen)
 
     def mark_served(self) -> None:
         """As of the last poll, so that a save during the rollout is still to come."""
         self._served = self._seen
+
+    def count_echoes(self) -> None:
+        """After a rollout, note the data files that have changed since `mark_served`. It blocks."""
+        now = self._stamps()
+        changed = [f for f in _differing(self._served, now) if f in now and f.suffix.lower() != ".py"]
+        kinds = {_kind(file, self._served) for file in changed}
+        self._echoes = {kind: self._echoes.get(kind, 0) + 1 for kind in kinds}
+        for kind, echoes in self._echoes.items():
+            if echoes >= MOST_ECHOES:
+                self._say_once(
+                    f"--reload ignores {shown(kind)}, which changes whenever the games load. "
+                    "Have them write it outside their folder"
+                )
+
+    def _saved(self, before: Stamps, after: Stamps) -> list[Path]:
+        ignored = {kind for kind, echoes in self._echoes.items() if echoes >= MOST_ECHOES}
+        return [file for file in _differing(before, after) if _kind(file, before) not in ignored]
+
+    def _say_once(self, warning: str) -> None:
+        if warning not in self._said:
+            self._said.add(warning)
+            log.warning("%s", warning)
 
     def _stamps(self) -> Stamps:
         began = time.thread_time()
@@ -37,8 +79,28 @@ class Saves:
             stamps = {file: _stamp(file) for file in self._releases.files()}
         except (BadGame, OSError):
             return {}  # in the middle of a save; if it lasts, the rollout says what is missing
+        settings = [file for file in stamps if file.name in (FILE, self._settings_file.name)]
+        settings = [file for file in settings if file.name == FILE or file.resolve() == self._settings_file]
+        self._settings_seen = {file.resolve(): stamps.pop(file) for file in settings}
+        self._settings_seen[self._settings_file] = _stamp(self._settings_file)
+        for folder, left_out in list(self._releases.too_large.items()):
+            self._say_once(f"--reload watches only .py files in {shown(folder)}, and no data files")
+            if left_out is not None:
+                depth = len(left_out.relative_to(folder).parts)
+                self._say_once(
+                    f"--reload leaves out folders in {shown(folder)} from depth {depth} on: too many"
+                )
         self.pause = max(POLL_EVERY, 10 * (time.thread_time() - began))
         return stamps
+
+
+def shown(file: Path) -> str:
+    return printable(str(file).removeprefix(os.getcwd() + os.sep))
+
+
+def _kind(file: Path, before: Stamps) -> Path:
+    """New files of one folder and suffix count as one, since a game may make up a name each time."""
+    return file if file in before else file.with_name(f"*{file.suffix}")
 
 
 def _differing(one: Stamps, other: Stamps) -> list[Path]:

@@ -94,15 +94,68 @@ def test_a_broken_or_missing_file_is_shown_and_games_go_on_until_a_good_save(mak
     assert (author.hear(room)[0], author.hear()[0]) == ("first", "mended")
 
 
-def test_a_save_during_a_rollout_gets_its_own(make_host):
-    author = Author(make_host)
+def test_a_load_that_hangs_is_logged_and_a_newer_save_replaces_it(make_host):
+    author = Author(make_host, workers=1)
     author.gate.mkdir()
     author.save("second")
-    until(author.gate.with_suffix(".reached").exists)
+    until(lambda: "still loading echo.py after 5 s" in author.host.log)
+    assert author.hear()[0] == "first"
+    author.gate = author.gate.with_name("no gate")
     author.save("third")
-    author.gate.rmdir()
-    author.reloaded(2)
+    author.reloaded(1)
     assert author.hear()[0] == "third"
+    assert "shard-0-next" not in author.host.shards()
+    assert "not reloaded" not in author.host.log
+
+
+def test_no_game_is_ended_for_code_that_does_not_load(make_host):
+    author, rooms = Author(make_host, workers=1), []
+    for number in range(8):
+        rooms.append(author.player.create("echo"))
+        author.player.take("ask", room=rooms[-1])
+        (author.folder / "unwatched.dat").write_text(str(number))
+        assert author.host.admin.rollout(move=False)
+    (author.folder / "echo.py").write_text("def (")
+    until(lambda: "not reloaded: SyntaxError" in author.host.log)
+    assert "ended room" not in author.host.log
+    author.save("mended", edition=1)
+    author.reloaded(1)
+    assert author.player.take("ended", room=rooms[0])["outcome"] == "aborted"
+    assert author.hear()[0] == "mended"
+
+
+def test_a_game_that_writes_as_it_loads_comes_to_rest_and_settings_are_not_rolled_out(make_host):
+    author = Author(make_host, workers=1)
+    host, words = author.host, author.folder / "words.py"
+    (author.folder / "loads.txt").touch()
+    writes = "import time; print(time.time(), file=open('loads.txt', 'a'), flush=True)\n"
+    words.write_text(writes + "WORD = 'x'")
+    until(lambda: "--reload ignores loads.txt" in host.log)
+    for times in (1, 2):
+        (author.folder / "fkshard.toml").write_text(f"bot_delay = {times}")
+        until(lambda times=times: host.log.count("fkshard.toml has changed, but settings") == times)
+    before = host.log.count("gateway reloaded ")
+    words.write_text(writes + "WORD = 'y'")
+    author.reloaded(before + 1)
+    assert author.hear()[1] == "y"
+    assert host.log.rpartition("gateway reloaded ")[2].startswith("words.py\n")
+    assert host.log.count("--reload ignores") == 1
+    assert "reloaded fkshard.toml" not in host.log
+
+
+def test_python_files_below_a_folder_that_runs_in_place_are_watched(make_host):
+    author = Author(make_host, workers=1)
+    with (author.folder / "music.ogg").open("wb") as file:
+        file.truncate(65 << 20)
+    (author.folder / "rules").mkdir()
+    (author.folder / "rules/deep.py").write_text("WORD = 'x'")
+    (author.folder / "words.py").write_text("from rules.deep import WORD")
+    author.reloaded(1)
+    assert author.hear()[1] == "x"
+    (author.folder / "rules/deep.py").write_text("WORD = 'deeper'")
+    until(lambda: "reloaded rules/deep.py" in author.host.log)
+    assert author.hear()[1] == "deeper"
+    assert author.host.log.count("--reload watches only .py files") == 1
 
 
 def test_games_left_open_on_older_code_never_stop_a_reload(make_host):
