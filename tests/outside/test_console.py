@@ -117,7 +117,7 @@ def test_a_room_is_found_by_its_player_and_shows_what_it_waits_for(serve, consol
     expect(page.get_by_label("Pages")).to_contain_text("51–61 of 61")
     page.get_by_label("Search rooms").press_sequentially(player.wire.id)
     expect(rows).to_have_count(1)
-    page.get_by_role("link", name=player.room).click()
+    page.get_by_role("link", name=player.room).click()  # the pointer rests there when the list returns
     waits = page.get_by_role("region", name="Waits for")
     expect(waits).to_contain_text(re.compile(r"An answer to 'move' from seat 0\d+ min.* left"))
     expect(waits).to_contain_text(f"{host.game_file}:{line_of('ASKS')}")

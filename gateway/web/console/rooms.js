@@ -20,6 +20,8 @@ const COLUMNS = [
 
 const found = new Query("rooms");
 let typing;
+// Whoever comes back to the list must not get the old one, which a resting pointer would then hold still.
+addEventListener("hashchange", () => found.expire());
 
 export function rooms(fleet, { text = "", state = "", shard = "", page }) {
   const given = {
