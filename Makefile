@@ -25,7 +25,7 @@ test-outside: install
 	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || { $(SUDO) apt-get update -qq && \
 		$(SUDO) apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core fonts-liberation; }
 	@$(BIN)/python -m tests.node tests/client/js
-	$(PYTEST) tests/outside $(ARGS)
+	$(PYTEST) -n 2 tests/outside $(ARGS)
 
 ## Compare with Colyseus and plain websockets, in about ten minutes. For more: make bench ARGS=--help
 .PHONY: bench
