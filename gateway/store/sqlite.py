@@ -121,6 +121,7 @@ class SqliteStore:
 
     def _transact(self, work: Callable[..., None], *arguments: Any) -> Exception | None:
         db = self._db
+        self._checkpoints.wait_if_behind()
         with self._checkpoints.writing:
             try:
                 db.execute("BEGIN IMMEDIATE")

@@ -1,5 +1,7 @@
 import resource
 import signal
+import time
+from types import SimpleNamespace
 
 import apsw
 import pytest
@@ -103,8 +105,16 @@ def test_a_commit_that_finds_no_space_leaves_nothing_and_can_be_repeated(path):
     assert len(store.reopened().get(ReadJournal(1))) == 20
 
 
-def test_the_log_is_reused_beside_steady_commits(path):
+def test_the_log_is_reused_beside_steady_commits_though_the_disk_is_slow(path):
     store = Opened(path)
+    copier = store._checkpoints
+    db = copier._db
+
+    def slowly(**how):
+        time.sleep(0.5)
+        db.wal_checkpoint(**how)
+
+    copier._db = SimpleNamespace(wal_checkpoint=slowly, close=db.close)
     for step in range(4000):
         store.write([(1, step, bytes(40_000))])
     assert path.with_name("fkshard.db-wal").stat().st_size < 100 << 20 < path.stat().st_size
