@@ -6,7 +6,7 @@ import typer
 
 from fkshard.admin import Admin, AdminError
 
-from .locate import WRONG_USAGE, DataOption, data_folder, give_up
+from .locate import WRONG_USAGE, AdminUrlOption, DataOption, JsonOption, data_folder, give_up
 
 
 class _TicketOffice(Admin):
@@ -20,10 +20,8 @@ class _TicketOffice(Admin):
 def console(
     open_it: Annotated[bool, typer.Option("--open", help="Open the link in this machine's browser.")] = False,
     data: DataOption = None,
-    url: Annotated[
-        str | None, typer.Option("--url", help="The admin port, with the token in FKSHARD_ADMIN_TOKEN.")
-    ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    url: AdminUrlOption = None,
+    json: JsonOption = False,
 ) -> None:
     """Print a link that signs a browser in to the console, once."""
     import json as codec

@@ -19,6 +19,14 @@ DataOption = Annotated[
     str | None,
     typer.Option("--data", help="The host's data folder.", metavar="FOLDER", show_default=".fkshard"),
 ]
+AdminUrlOption = Annotated[
+    str | None, typer.Option("--url", help="The admin port, with the token in FKSHARD_ADMIN_TOKEN.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+GameOptions = Annotated[
+    list[str] | None,
+    typer.Option("--option", "-o", metavar="NAME=VALUE", help="One of the game's options; may repeat."),
+]
 
 
 def give_up(message: str, status: int = FAILED) -> NoReturn:

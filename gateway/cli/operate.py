@@ -13,7 +13,16 @@ import typer
 
 from fkshard.admin import Admin, AdminError, RolloutResult, WaitResult
 
-from .locate import FAILED, TIMED_OUT, WRONG_USAGE, DataOption, data_folder, give_up
+from .locate import (
+    FAILED,
+    TIMED_OUT,
+    WRONG_USAGE,
+    AdminUrlOption,
+    DataOption,
+    JsonOption,
+    data_folder,
+    give_up,
+)
 
 COMMANDS: list[Callable[..., None]] = []
 
@@ -28,13 +37,13 @@ Timeout = Annotated[
     float, typer.Option(help="Seconds to wait. Nothing is cancelled after it.", callback=_seconds)
 ]
 ShardName = Annotated[str | None, typer.Argument(help="A shard's name.", show_default="the whole fleet")]
-_Url = Annotated[
-    str | None, typer.Option("--url", help="The admin port, with the token in FKSHARD_ADMIN_TOKEN.")
-]
-_Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _SHARED = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-    for name, default, annotation in (("data", None, DataOption), ("url", None, _Url), ("json", False, _Json))
+    for name, default, annotation in (
+        ("data", None, DataOption),
+        ("url", None, AdminUrlOption),
+        ("json", False, JsonOption),
+    )
 ]
 
 

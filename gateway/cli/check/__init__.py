@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from ..locate import GameOptions
+
 GAMES, STEPS = 20, 1000
 
 
@@ -20,10 +22,7 @@ def check(
     seed: Annotated[
         int, typer.Option(min=0, max=2**31, metavar="N", help="Another seed plays other games.")
     ] = 0,
-    option: Annotated[
-        list[str] | None,
-        typer.Option("--option", "-o", metavar="NAME=VALUE", help="One of the game's options; may repeat."),
-    ] = None,
+    option: GameOptions = None,
     no_calls: Annotated[
         bool, typer.Option("--no-calls", help="Fail each room.call instead of running its function.")
     ] = False,

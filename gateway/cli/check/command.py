@@ -8,20 +8,17 @@ import os
 import signal
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from fkshard.check import shapes
 from fkshard.check.shapes import Cause, Difference, Plan, Played, Replayed, Tally
-from fkshard.wire import values
-from fkshard.wire.text import quoted
 
 from ...fleet.releases import BadGame, Releases
 from ...store.folder import DATABASE
 from ...store.interface import StoreError
+from .. import game_options
 from ..locate import FAILED, WRONG_USAGE, data_folder, give_up, load_settings
-from ..play.wording import typed_value
 from . import show
 from .processes import CannotCheck, Processes
 from .report import GameReport, Report, verdict_on, worst
@@ -78,7 +75,11 @@ def _check(wish: Wish, scratch: Path) -> Report:
 
 
 def _plan(wish: Wish, scratch: Path) -> Plan:
-    settings, options = load_settings({}), dict(map(_option, wish.options))
+    settings = load_settings({})
+    try:
+        options = game_options.read_all(wish.options)
+    except game_options.BadOption as error:
+        raise CannotCheck(str(error), wrong_usage=True) from None
     logging.getLogger("fkshard").setLevel(logging.ERROR)  # running in place matters only to a host
     releases = Releases(scratch / "releases", wish.sources)
     try:
@@ -96,17 +97,6 @@ def _plan(wish: Wish, scratch: Path) -> Plan:
         options=options,
         calls=wish.calls,
     )
-
-
-def _option(option: str) -> tuple[str, Any]:
-    name, equals, text = option.partition("=")
-    if not equals:
-        raise CannotCheck(f"the option {quoted(option)} has no value; write NAME=VALUE", wrong_usage=True)
-    try:
-        values.check({name: typed_value(text)}, "options")
-    except values.NotAValue as error:
-        raise CannotCheck(str(error), wrong_usage=True) from None
-    return name, typed_value(text)
 
 
 def _lateness(found: tuple[str, Difference]) -> int:

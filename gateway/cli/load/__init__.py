@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..locate import DataOption
+from ..locate import DataOption, GameOptions
 
 LONGEST = 7 * 86_400
 
@@ -40,10 +40,7 @@ def load(
     seats: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Each table's size.", show_default="the largest")
     ] = None,
-    option: Annotated[
-        list[str] | None,
-        typer.Option("--option", "-o", metavar="NAME=VALUE", help="One of the game's options; may repeat."),
-    ] = None,
+    option: GameOptions = None,
     bot: Annotated[
         str | None,
         typer.Option(

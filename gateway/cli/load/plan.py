@@ -4,12 +4,12 @@ import dataclasses
 import math
 from typing import Any
 
-from fkshard.wire import values
 from fkshard.wire.messages import ListedGame
 from fkshard.wire.text import nearest, quoted
 
+from .. import game_options
 from ..locate import FAILED, WRONG_USAGE
-from ..play.wording import either, typed_value
+from ..play.wording import either
 
 
 class CannotLoad(Exception):
@@ -62,20 +62,8 @@ class Plan:
         if seats not in game.seats:
             sizes = either(game.seats) if len(game.seats) < 9 else f"{game.seats[0]} to {game.seats[-1]}"
             raise CannotLoad("bad_options", f"--seats is {seats}; {game.name} takes {sizes}", WRONG_USAGE)
-        options = dict(_option(game, option) for option in self.options)
+        try:
+            options = game_options.read_all(self.options, game)
+        except game_options.BadOption as error:
+            raise CannotLoad("bad_options", str(error), WRONG_USAGE) from None
         return Seating(game.name, options, seats, math.ceil(self.players / seats))
-
-
-def _option(game: ListedGame, option: str) -> tuple[str, Any]:
-    name, equals, text = option.partition("=")
-    if not equals:
-        problem = f"the option {quoted(option)} has no value; write NAME=VALUE"
-        raise CannotLoad("bad_options", problem, WRONG_USAGE)
-    if game.schema is not None and name.replace("-", "_") in game.schema.get("properties", game.options):
-        name = name.replace("-", "_")
-    value = text if isinstance(game.options.get(name), str) else typed_value(text)
-    try:
-        values.check({name: value}, "options")
-    except values.NotAValue as error:
-        raise CannotLoad("bad_options", str(error), WRONG_USAGE) from None
-    return name, value

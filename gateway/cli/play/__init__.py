@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..locate import WRONG_USAGE, DataOption, give_up
+from ..locate import WRONG_USAGE, DataOption, GameOptions, give_up
 
 _OTHERS = "With other people"
 
@@ -18,10 +18,7 @@ def play(
     game: Annotated[
         str | None, typer.Argument(metavar="GAME", help="Leave it out to choose from a list.")
     ] = None,
-    option: Annotated[
-        list[str] | None,
-        typer.Option("--option", "-o", metavar="NAME=VALUE", help="One of the game's options; may repeat."),
-    ] = None,
+    option: GameOptions = None,
     seats: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The table's size.", show_default="the largest")
     ] = None,

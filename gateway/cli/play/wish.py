@@ -6,8 +6,9 @@ from typing import Any
 from fkshard.client import Client, ClientError, ListedGame, Room
 from fkshard.wire.text import nearest, quoted
 
+from .. import game_options
 from .console import Console
-from .wording import Unclear, counted, either, pick, typed_value
+from .wording import Unclear, counted, either, pick
 
 
 @dataclasses.dataclass
@@ -31,9 +32,11 @@ class Wish:
             return f"{clash[0]} does not go with {clash[1]}"
         if self.invite < 0:
             return f"--invite is {self.invite}; it is a number of friends"
-        for option in self.options:
-            if "=" not in option:
-                return f"the option {quoted(option)} has no value; write NAME=VALUE"
+        try:
+            for option in self.options:
+                game_options.split(option)
+        except game_options.BadOption as error:
+            return str(error)
         return None
 
     async def enter(self, client: Client, console: Console) -> Room | None:
@@ -57,14 +60,7 @@ class Wish:
         )
 
     def _options(self, game: ListedGame) -> dict[str, Any]:
-        options = {}
-        for name, _, text in (option.partition("=") for option in self.options):
-            if game.schema is not None and name.replace("-", "_") in game.schema.get(
-                "properties", game.options
-            ):
-                name = name.replace("-", "_")
-            options[name] = text if isinstance(game.options.get(name), str) else typed_value(text)
-        return options
+        return dict(game_options.read(option, game) for option in self.options)
 
     async def _choose(self, games: list[ListedGame], console: Console) -> ListedGame | None:
         names = [game.name for game in games]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..locate import WRONG_USAGE, DataOption, give_up
+from ..locate import WRONG_USAGE, AdminUrlOption, DataOption, JsonOption, give_up
 
 
 def replay(
@@ -28,10 +28,8 @@ def replay(
         typer.Option("--game", metavar="GAME", help="Run this file or module, not the room's own release."),
     ] = None,
     data: DataOption = None,
-    url: Annotated[
-        str | None, typer.Option("--url", help="The admin port, with the token in FKSHARD_ADMIN_TOKEN.")
-    ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    url: AdminUrlOption = None,
+    json: JsonOption = False,
 ) -> None:
     """Show a room's history, or export it as a test."""
     if (seat is not None) + spectator + (export is not None) > 1:
